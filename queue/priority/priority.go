@@ -53,13 +53,30 @@ func (q *Queue[T]) Pop() (item T, ok bool) {
 		return item, false
 	}
 	q.n--
-	l, i := &q.levels, q.levels.highest()
-	if len(q.heap.entries) > 0 && (l.occupied == 0 || q.heap.entries[0].rank >= l.ranks[i]) {
+	if q.heapLeads() {
 		return q.heap.take(0), true
 	}
-	item, ok = l.rings[i].PopFront()
-	l.removed(i)
+	i := q.levels.highest()
+	item, ok = q.levels.rings[i].PopFront()
+	q.levels.removed(i)
 	return item, ok
+}
+
+// Peek returns the item that Pop would, and leaves it queued.
+func (q *Queue[T]) Peek() (item T, ok bool) {
+	switch {
+	case q.n == 0:
+		return item, false
+	case q.heapLeads():
+		return q.heap.entries[0].item, true
+	}
+	return *q.levels.rings[q.levels.highest()].At(0), true
+}
+
+// heapLeads reports whether the first item in order is in the heap.
+func (q *Queue[T]) heapLeads() bool {
+	l := &q.levels
+	return len(q.heap.entries) > 0 && (l.occupied == 0 || q.heap.entries[0].rank >= l.ranks[l.highest()])
 }
 
 // Len returns the number of items.
