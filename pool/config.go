@@ -1,0 +1,110 @@
+package pool
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/queue"
+)
+
+const (
+	defaultCapacity    = 4096
+	defaultIdleTimeout = 5 * time.Second
+)
+
+// A Config describes a pool. The zero value is a good pool.
+//
+// The hooks, OnError and OnDone, run outside the pool's locks and may run
+// concurrently. They may call the pool's non-blocking methods. A task holds its
+// slot through its hooks, and its caller learns the result after them. A panic in
+// a hook is logged.
+type Config struct {
+	// MaxWorkers is the most tasks that execute at once. Workers are started on
+	// demand. The default is GOMAXPROCS.
+	MaxWorkers int
+
+	// MinWorkers is the number of workers that New starts and that never retire.
+	MinWorkers int
+
+	// IdleTimeout is how long a worker above MinWorkers may be idle. It retires
+	// after at least one and at most two of these. The default is 5 s.
+	IdleTimeout time.Duration
+
+	// Queue orders and bounds the tasks that wait for a worker. It must be empty,
+	// and from New on it belongs to the pool, which may keep some waiting tasks
+	// outside it: ask [Pool.Stats] for their number, not the queue. The default
+	// is by priority, oldest first among equals, bounded at 4,096.
+	Queue queue.Queue[Task]
+
+	// Overflow says what happens to a task that finds the queue full. The default
+	// is [policy.Block].
+	Overflow policy.Policy
+
+	// OnError receives the failures that no caller does: those of tasks from
+	// Submit and TrySubmit, and with the zero Task that of a broken queue. The
+	// default logs them to [log/slog.Default] at error level.
+	OnError func(Task, error)
+
+	// OnDone is called once for every accepted task, whatever its fate. Tasks are
+	// timed only if it is set.
+	OnDone func(Report)
+}
+
+// withDefaults returns c with the defaults filled in, except for the queue's, or
+// an error that names the field at fault.
+func (c Config) withDefaults() (Config, error) {
+	c.MaxWorkers = cmp.Or(c.MaxWorkers, runtime.GOMAXPROCS(0))
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, defaultIdleTimeout)
+	if c.Overflow == nil {
+		c.Overflow = policy.Block
+	}
+	if c.OnError == nil {
+		c.OnError = logFailure
+	}
+	switch {
+	case c.MaxWorkers < 0:
+		return c, fmt.Errorf("pool: Config.MaxWorkers is negative (%d)", c.MaxWorkers)
+	case c.MinWorkers < 0:
+		return c, fmt.Errorf("pool: Config.MinWorkers is negative (%d)", c.MinWorkers)
+	case c.MinWorkers > c.MaxWorkers:
+		return c, fmt.Errorf("pool: Config.MinWorkers (%d) is above MaxWorkers (%d)", c.MinWorkers, c.MaxWorkers)
+	case c.IdleTimeout < 0:
+		return c, fmt.Errorf("pool: Config.IdleTimeout is negative (%v)", c.IdleTimeout)
+	}
+	if f, ok := c.Overflow.(policy.Func); ok && f == nil {
+		return c, errors.New("pool: Config.Overflow is a nil policy.Func")
+	}
+	if action, ok := c.Overflow.(policy.Action); ok && !known(action) {
+		return c, fmt.Errorf("pool: Config.Overflow is the unknown %v", action)
+	}
+	return c, c.checkQueue()
+}
+
+func (c Config) checkQueue() (err error) {
+	if c.Queue == nil {
+		return nil
+	}
+	defer func() {
+		if value := recover(); value != nil { // a nil pointer, most likely
+			err = fmt.Errorf("pool: Config.Queue cannot be used: %w", newPanicError(value))
+		}
+	}()
+	_, evicter := queue.As[queue.Evicter[Task]](c.Queue)
+	_, finisher := queue.As[queue.Finisher[Task]](c.Queue)
+	bound, bounded := queue.As[interface{ Cap() int }](c.Queue)
+	switch {
+	case c.Queue.Len() != 0:
+		return fmt.Errorf("pool: Config.Queue is not empty (length %d)", c.Queue.Len())
+	case c.Overflow == policy.Evict && !evicter:
+		return errors.New("pool: Config.Overflow is policy.Evict, but Config.Queue is not a queue.Evicter")
+	case finisher && bounded && bound.Cap() == 0:
+		return errors.New("pool: Config.Queue is a queue.Finisher with capacity 0, so no task could ever start")
+	}
+	return nil
+}
+
+func known(action policy.Action) bool { return policy.Block <= action && action <= policy.Evict }

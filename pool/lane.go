@@ -1,0 +1,256 @@
+package pool
+
+import (
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/spin"
+)
+
+const (
+	firstChunk  = 16  // tasks in a lane's first chunk; they grow from there
+	fullChunk   = 256 // tasks in a chunk of full size
+	spareChunks = defaultCapacity/fullChunk + 4
+)
+
+// cacheLinePad keeps the fields on either side of it off each other's cache
+// lines, which processors fetch in pairs.
+type cacheLinePad struct{ _ [128]byte }
+
+// A lane is the tail of a queue whose order the pool knows. It holds plain tasks
+// of priority 0, oldest first, and all of them come after whatever is in the queue
+// itself. Any other task first spills the lane into the queue.
+//
+// It is an ordinary list under the pool's lock, with two shortcuts that let
+// submitters and workers stream past each other without that lock:
+//
+//   - While the inbox is open, submitters append under a lock of their own,
+//     against room that the pool has set aside.
+//   - While the window is open, a worker whose plain task succeeded claims the next
+//     with one compare-and-swap, and keeps its slot.
+//
+// Pool.lock shuts both and books what happened, so everything else sees exact
+// counts. Neither shortcut ever puts a goroutine to sleep or wakes one.
+type lane struct {
+	_ cacheLinePad
+
+	// The writing end. It is guarded by inbox while that is open, and else by
+	// Pool.mu. room is always guarded by inbox, and is 0 while that is shut.
+	inbox spin.Mutex
+	room  int
+	tail  *chunk
+	free  []Task // what is left of tail
+	spare chan *chunk
+
+	_ cacheLinePad
+
+	// The reading end, guarded by Pool.mu.
+	len        int // tasks that are booked as in the lane
+	inboxOpen  bool
+	windowOpen bool
+	pushed     bool // since the pool was locked
+	granted    int  // room, when it was last set
+	head       *chunk
+	at         int // the index in head of the first task
+}
+
+// A chunk is a stretch of the lane. It fills a cache line.
+type chunk struct {
+	// window is next<<16 | end: tasks[next:end] may be claimed. Only the lane's
+	// head has an open window.
+	window atomic.Uint32
+	tasks  []Task
+	next   *chunk
+
+	// A worker may stall between its claim and reading the task, so a chunk is
+	// reused only when no worker holds it. Guarded by Pool.mu.
+	holders int
+	spent   bool
+	_       [8]byte
+}
+
+// offer adds t through the inbox, if that is open and has room.
+func (l *lane) offer(t Task) bool {
+	l.inbox.Lock()
+	ok := l.room > 0
+	if ok {
+		l.room--
+		l.write(t)
+	}
+	l.inbox.Unlock()
+	return ok
+}
+
+// push adds t while the inbox is shut.
+func (l *lane) push(t Task) {
+	l.write(t)
+	if l.head == nil {
+		l.head = l.tail
+	}
+	l.len++
+	l.pushed = true
+}
+
+func (l *lane) write(t Task) {
+	if len(l.free) == 0 {
+		l.extend()
+	}
+	l.free[0] = t
+	l.free = l.free[1:]
+}
+
+func (l *lane) extend() {
+	var c *chunk
+	select {
+	case c = <-l.spare:
+	default:
+		size := firstChunk
+		if l.tail != nil {
+			size = min(4*len(l.tail.tasks), fullChunk)
+		}
+		c = &chunk{tasks: make([]Task, size)}
+	}
+	if l.tail != nil {
+		l.tail.next = c
+	}
+	l.tail, l.free = c, c.tasks
+}
+
+// collect books the tasks that have come through the inbox, and returns their
+// number. The inbox may then take what is left of room.
+func (l *lane) collect(room int) int {
+	l.inbox.Lock()
+	arrived := l.granted - l.room
+	l.room = max(0, room-arrived)
+	l.granted = l.room
+	l.inbox.Unlock()
+	l.inboxOpen = l.granted > 0
+	l.len += arrived
+	return arrived
+}
+
+// pop removes the first task. The lane is not empty, and the window is shut.
+func (l *lane) pop() Task {
+	if old := l.head; l.at == len(old.tasks) {
+		l.head, l.at = old.next, 0
+		old.next, old.spent = nil, true
+		l.recycle(old)
+	}
+	l.at++
+	l.len--
+	return l.head.take(l.at - 1)
+}
+
+// openWindow lets workers claim the booked tasks of the head chunk.
+func (l *lane) openWindow() {
+	if end := min(l.at+l.len, len(l.head.tasks)); end > l.at {
+		l.head.window.Store(uint32(l.at<<16 | end))
+		l.windowOpen = true
+	}
+}
+
+// shutWindow books the claims, and returns their number.
+func (l *lane) shutWindow() int {
+	claimed := int(l.head.window.Swap(0)>>16) - l.at
+	l.at += claimed
+	l.len -= claimed
+	l.windowOpen = false
+	return claimed
+}
+
+// hold makes *held the chunk c, which may be nil, and lets go of the one before.
+func (l *lane) hold(held **chunk, c *chunk) {
+	if c != nil {
+		c.holders++
+	}
+	if old := *held; old != nil {
+		old.holders--
+		l.recycle(old)
+	}
+	*held = c
+}
+
+func (l *lane) recycle(c *chunk) {
+	if c.spent && c.holders == 0 && len(c.tasks) == fullChunk {
+		c.spent = false
+		select {
+		case l.spare <- c:
+		default:
+		}
+	}
+}
+
+// trim gives back the spare chunks.
+func (l *lane) trim() {
+	for {
+		select {
+		case <-l.spare:
+		default:
+			return
+		}
+	}
+}
+
+// Tuning
+var ClaimPause = 1024
+
+// claim takes the next task through the window. The caller holds c.
+func (c *chunk) claim() (Task, bool) {
+	for {
+		window := c.window.Load()
+		if window>>16 == window&0xffff {
+			return Task{}, false
+		}
+		if c.window.CompareAndSwap(window, window+1<<16) {
+			return c.take(int(window >> 16)), true
+		}
+		// Losing means that tasks are so short that workers only get in each
+		// other's way. Every loss is another worker's gain, so this ends.
+		spin.Pause(ClaimPause)
+	}
+}
+
+func (c *chunk) take(i int) Task {
+	t := c.tasks[i]
+	c.tasks[i] = Task{}
+	return t
+}
+
+// fitsLane reports whether t is a task of the kind that the lane takes.
+func (p *Pool) fitsLane(t Task) bool { return p.hasLane && t.priority == 0 && t.job() == nil }
+
+// laneRoomLocked returns how many more tasks the lane may take. Its first tasks
+// count as having the free slots, though they take them only when a worker comes.
+func (p *Pool) laneRoomLocked() int {
+	b := &p.backlog
+	if b.negative && b.live > 0 {
+		return 0
+	}
+	return b.capacity + p.freeLocked() - b.live - p.lane.len
+}
+
+// collectLocked books the inbox's tasks as accepted, and sets its room anew.
+func (p *Pool) collectLocked(room int) { p.counts.accepted += uint64(p.lane.collect(room)) }
+
+// shutWindowLocked books a success for each claim, since that is what ended the
+// claiming worker's task before.
+func (p *Pool) shutWindowLocked() { p.counts.succeeded += uint64(p.lane.shutWindow()) }
+
+// spillLocked moves the lane's tasks to where they would be without it.
+func (p *Pool) spillLocked() {
+	for p.lane.len > 0 {
+		p.seatLocked(p.lane.pop())
+	}
+}
+
+// openInboxLocked follows a push to the lane. It opens the inbox if tasks are
+// streaming in, and none that comes through it could need to be refused, put in
+// line or given a worker.
+func (p *Pool) openInboxLocked() {
+	p.lane.pushed = false
+	attended := p.crew.searching > 0 || p.freeLocked() == 0
+	if p.lane.len > 2 && p.state == open && p.line.live == 0 && attended {
+		if room := p.laneRoomLocked(); room > 0 {
+			p.collectLocked(room)
+		}
+	}
+}
