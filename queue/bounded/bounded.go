@@ -5,6 +5,7 @@ package bounded
 import (
 	"fmt"
 
+	"github.com/sluice/sluice/internal/argument"
 	"github.com/sluice/sluice/queue"
 )
 
@@ -22,7 +23,7 @@ type Queue[T any] struct {
 //
 // New panics if inner is nil or capacity is negative.
 func New[T any](inner queue.Queue[T], capacity int) *Queue[T] {
-	if inner == nil {
+	if argument.IsNil(inner) {
 		panic("bounded: inner is nil")
 	}
 	if capacity < 0 {
