@@ -82,8 +82,17 @@ func (p *queuePair) push(t *rapid.T) {
 }
 
 func (p *queuePair) pop(t *rapid.T) {
-	if item, ok := p.same(t, "Pop", p.real.Pop, p.model.Pop); ok {
+	var peeked queueItem
+	peeker, peeks := p.real.(interface{ Peek() (queueItem, bool) })
+	if peeks {
+		peeked, _ = peeker.Peek()
+	}
+	item, ok := p.same(t, "Pop", p.real.Pop, p.model.Pop)
+	if ok {
 		p.unfinished = append(p.unfinished, item)
+	}
+	if peeks {
+		require.Equal(t, item, peeked, "Peek")
 	}
 }
 

@@ -24,7 +24,8 @@ import (
 // milliseconds.
 type Config struct {
 	// Target is the wait that is acceptable for any length of time. The default
-	// is 5 ms. Keep it well above the usual wait at the highest healthy load.
+	// is 5 ms. Keep it well above the usual wait at the highest healthy load:
+	// with few workers, requests that bunch by chance can look like overload.
 	Target time.Duration
 
 	// Interval is how long the wait may stay above Target before the delay is

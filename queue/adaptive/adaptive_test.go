@@ -63,3 +63,25 @@ func TestLongestSettingsMeanNever(t *testing.T) {
 		assert.Equal(t, []int{1, 2, 3}, all(q.Pop))
 	})
 }
+
+func TestItemIsStaleOnlyBeyondTheInterval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := waited(adaptive.Config{}, time.Hour)
+		q.Push(4)
+		time.Sleep(100 * time.Millisecond)
+		assert.Equal(t, []int{1, 2, 3}, all(q.Shed))
+		time.Sleep(1)
+		assert.Equal(t, []int{4}, all(q.Shed))
+	})
+}
+
+func TestWaitOfExactlyTheTargetIsNoDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := waited(adaptive.Config{}, time.Hour)
+		q.Push(4)
+		q.Push(5)
+		time.Sleep(5 * time.Millisecond)
+		assert.Equal(t, []int{1, 2, 3}, all(q.Shed))
+		assert.Equal(t, []int{4, 5}, all(q.Pop))
+	})
+}
