@@ -70,7 +70,7 @@ func TestItemIsStaleOnlyBeyondTheInterval(t *testing.T) {
 		q.Push(4)
 		time.Sleep(100 * time.Millisecond)
 		assert.Equal(t, []int{1, 2, 3}, all(q.Shed))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.Equal(t, []int{4}, all(q.Shed))
 	})
 }
