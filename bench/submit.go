@@ -191,7 +191,7 @@ var stepsPerNanosecond = sync.OnceValue(func() (best float64) {
 type requestKey struct{}
 
 func workSection() section {
-	all, level := withPeers(byDefault.maker()), target{library: 1, cpu: true}
+	all, level := withPeers(makers(byDefault, mainStrategies[1])...), target{library: 1, cpu: true}
 	var workloads []workload
 	for _, s := range twoShapes {
 		workloads = append(workloads,

@@ -12,10 +12,6 @@ type crew struct {
 	searching int
 	leaving   int // dismissed, and not yet gone
 
-	lingerer       *worker
-	lingerFrom     uint64
-	acceptedBefore uint64
-
 	// The newest idle worker is recruited first, so the oldest can retire.
 	idle      list.List[worker]
 	neverUsed int // the fewest idle workers since the reaper was set
@@ -29,7 +25,6 @@ func (p *Pool) newWorkerLocked() *worker {
 }
 
 func (p *Pool) startIdleWorkers(n int) {
-	p.crew.lingerFrom = LingerRest
 	for range n { // the pool is not shared yet
 		w := p.newWorkerLocked()
 		p.parkLocked(w)
@@ -117,7 +112,7 @@ func (p *Pool) reap() {
 	p.dismissLocked(min(c.neverUsed, c.workers-p.minWorkers))
 	p.setReaperLocked()
 	if !c.reaping {
-		p.lane.trim()
-		p.spareWaiters, p.spares = nil, 0
+		for p.lane.spares.get() != nil {
+		}
 	}
 }

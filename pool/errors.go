@@ -40,6 +40,8 @@ var (
 	errAbortedUnstarted = notRun(ErrAborted)
 	errCancelled        = notRun(context.Canceled)
 
+	errWaitNilContext = errors.New(errNilContext.text) // says nothing of any task
+
 	errGoexit   = errors.New("pool: task called runtime.Goexit")
 	errSelfWait = errors.New("pool: a task cannot wait for its own pool to finish")
 	errOrdered  = errors.New("pool: a task cannot wait for another on a queue that holds tasks back " +

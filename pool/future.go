@@ -81,7 +81,7 @@ func Async[T any](ctx context.Context, p *Pool, fn func(context.Context) (T, err
 // returns only when the task has, since it needs the slot back.
 func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
 	if ctx == nil {
-		return value, errNilContext
+		return value, errWaitNilContext
 	}
 	if err := f.pool.await(ctx, &f.outcome, false); err != nil {
 		return value, err

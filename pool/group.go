@@ -18,7 +18,7 @@ type Group struct {
 	tolerant bool   // a member's failure is not the group's, as Map needs
 
 	failed atomic.Pointer[error] // set under Pool.mu
-	_      [16]byte
+	_      cacheLinePad          // starting members read the fields above
 
 	// Guarded by Pool.mu.
 	pending int  // calls of Go whose task has neither ended nor been refused
@@ -73,7 +73,8 @@ func (g *Group) Wait() error {
 	p.lock()
 	defer p.unlock()
 	for g.pending > 0 {
-		p.lendOrSleepLocked(g.lender, g.cohort.jobs.Front(), &g.waiters, nil)
+		p.unlockAndLend(g.lender, g.cohort.jobs.Front(), &g.waiters, patience{})
+		p.lock()
 	}
 	if !g.waited {
 		g.failLocked(contextError(g.ctx))

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/spin"
@@ -39,7 +40,8 @@ type lane struct {
 	room  int
 	tail  *chunk
 	free  []Task // what is left of tail
-	spare chan *chunk
+
+	spares spares
 
 	_ cacheLinePad
 
@@ -99,10 +101,8 @@ func (l *lane) write(t Task) {
 }
 
 func (l *lane) extend() {
-	var c *chunk
-	select {
-	case c = <-l.spare:
-	default:
+	c := l.spares.get()
+	if c == nil {
 		size := firstChunk
 		if l.tail != nil {
 			size = min(4*len(l.tail.tasks), fullChunk)
@@ -172,26 +172,38 @@ func (l *lane) hold(held **chunk, c *chunk) {
 func (l *lane) recycle(c *chunk) {
 	if c.spent && c.holders == 0 && len(c.tasks) == fullChunk {
 		c.spent = false
-		select {
-		case l.spare <- c:
-		default:
-		}
+		l.spares.put(c)
 	}
 }
 
-// trim gives back the spare chunks.
-func (l *lane) trim() {
-	for {
-		select {
-		case <-l.spare:
-		default:
-			return
-		}
+// spares is a stack of chunks on their way from the reading end back to the
+// writing end.
+type spares struct {
+	mu    sync.Mutex
+	first *chunk
+	n     int
+}
+
+func (s *spares) put(c *chunk) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.n < spareChunks {
+		c.next, s.first = s.first, c
+		s.n++
 	}
 }
 
-// Tuning
-var ClaimPause = 1024
+// get returns nil if there is no spare.
+func (s *spares) get() *chunk {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.first
+	if c != nil {
+		s.first, c.next = c.next, nil
+		s.n--
+	}
+	return c
+}
 
 // claim takes the next task through the window. The caller holds c.
 func (c *chunk) claim() (Task, bool) {
@@ -203,9 +215,6 @@ func (c *chunk) claim() (Task, bool) {
 		if c.window.CompareAndSwap(window, window+1<<16) {
 			return c.take(int(window >> 16)), true
 		}
-		// Losing means that tasks are so short that workers only get in each
-		// other's way. Every loss is another worker's gain, so this ends.
-		spin.Pause(ClaimPause)
 	}
 }
 
@@ -230,6 +239,13 @@ func (p *Pool) laneRoomLocked() int {
 
 // collectLocked books the inbox's tasks as accepted, and sets its room anew.
 func (p *Pool) collectLocked(room int) { p.counts.accepted += uint64(p.lane.collect(room)) }
+
+// topUpLocked collects from an open inbox, and gives it the room that has come free.
+func (p *Pool) topUpLocked() {
+	if p.lane.inboxOpen {
+		p.collectLocked(p.laneRoomLocked())
+	}
+}
 
 // shutWindowLocked books a success for each claim, since that is what ended the
 // claiming worker's task before.

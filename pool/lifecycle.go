@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/sluice/sluice/internal/list"
 )
 
 // A pool's state only moves down this list.
@@ -28,16 +30,24 @@ const (
 func (p *Pool) Wait(ctx context.Context) error {
 	switch {
 	case ctx == nil:
-		return errNilContext
+		return errWaitNilContext
 	case p.scopeOf(ctx) != nil:
 		return errSelfWait
 	}
 	p.lock()
-	defer p.unlock()
-	if p.idleLocked() {
+	return p.unlockAndWait(ctx, &p.watchers, p.idleLocked())
+}
+
+// unlockAndWait unlocks the pool and, unless the wait is over already, sleeps
+// among waiters.
+func (p *Pool) unlockAndWait(ctx context.Context, waiters *list.List[waiter], over bool) error {
+	if over {
+		p.unlock()
 		return nil
 	}
-	if woken, _ := p.sleepLocked(p.newWaiterLocked(&p.watchers, nil), patience{ctx: ctx}); !woken {
+	w := newWaiter() // too rare to be worth recycling
+	waiters.PushBack(&w.nodes[0], w)
+	if woken, _ := p.unlockAndSleep(w, patience{ctx: ctx}); !woken {
 		return ctx.Err()
 	}
 	return nil
@@ -53,23 +63,17 @@ func (p *Pool) Wait(ctx context.Context) error {
 // Shutdown may be called again, and concurrently.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	if ctx == nil {
-		return errNilContext
+		return errWaitNilContext
 	}
 	nested := p.scopeOf(ctx) != nil
 	p.lock()
-	defer p.unlock()
 	p.refuseLocked(draining)
 	p.reviewLocked()
-	switch {
-	case nested:
+	if nested {
+		p.unlock()
 		return errSelfWait
-	case p.terminatedLocked():
-		return nil
 	}
-	if woken, _ := p.sleepLocked(p.newWaiterLocked(&p.closers, nil), patience{ctx: ctx}); !woken {
-		return ctx.Err()
-	}
-	return nil
+	return p.unlockAndWait(ctx, &p.closers, p.terminatedLocked())
 }
 
 // Close is [Pool.Shutdown] with no deadline. A task or a hook must not call it,

@@ -39,25 +39,28 @@ func (p *Pool) await(ctx context.Context, o *outcome, patient bool) error {
 	}
 	ctx.Done() // see signalOf
 	lender := p.scopeOf(ctx)
-	p.lock()
-	defer p.unlock()
-	if lender != nil && p.backlog.finisher != nil && o.job != nil {
-		return errOrdered
-	}
-	for j := o.job; j != nil; j = o.job {
-		if ctx.Err() == nil {
-			p.lendOrSleepLocked(lender, borrower(j), &o.waiters, ctx)
-			continue
-		}
+	for !o.settled.Load() {
+		p.lock()
+		j := o.job
+		switch {
+		case j == nil:
+			p.unlock()
+		case lender != nil && p.backlog.finisher != nil:
+			p.unlock()
+			return errOrdered
+		case patient && !j.state.waiting():
+			p.unlockAndNap(&o.waiters, nil, patience{})
+		case ctx.Err() == nil:
+			p.unlockAndLend(lender, borrower(j), &o.waiters, patience{ctx: ctx})
 		// If the job's own context has ended too, the caller must find it dropped
 		// and its place free, however late the cohort's watch is.
-		err := j.obstacle()
-		switch {
-		case err != nil && j.state.waiting():
-			p.cancelLocked(j, err)
-		case patient || err != nil && j.state == jobDropped:
-			p.sleepLocked(p.newWaiterLocked(&o.waiters, nil), patience{})
+		case j.state.waiting() && j.obstacle() != nil:
+			p.cancelLocked(j, j.obstacle())
+			p.unlockAndReport()
+		case j.state == jobDropped && j.obstacle() != nil:
+			p.unlockAndNap(&o.waiters, nil, patience{})
 		default:
+			p.unlock()
 			return contextError(ctx)
 		}
 	}
@@ -75,33 +78,29 @@ func borrower(j *job) *job {
 	return nil
 }
 
-// lendOrSleepLocked is one step of a wait, and releases the lock meanwhile. A nested
-// wait, which has a lender, runs the borrower on the lender's slot if it can. Any
-// other sleeps until waiters are woken or ctx, which may be nil, ends.
-func (p *Pool) lendOrSleepLocked(lender *scope, borrower *job, waiters *list.List[waiter], ctx context.Context) {
-	switch {
-	case lender == nil || borrower == nil:
-		p.sleepLocked(p.newWaiterLocked(waiters, nil), patience{ctx: ctx})
-	case p.pausedLocked() || lender.lending:
-		p.sleepLocked(p.newWaiterLocked(waiters, &p.lenders), patience{ctx: ctx})
-	default:
-		p.lendLocked(lender, borrower)
+// unlockAndLend is one step of a wait. A nested wait, which has a lender, runs the
+// borrower on the lender's slot if it can. Any other sleeps among waiters.
+func (p *Pool) unlockAndLend(lender *scope, borrower *job, waiters *list.List[waiter], limit patience) {
+	if lender == nil || borrower == nil {
+		p.unlockAndNap(waiters, nil, limit)
+		return
 	}
-}
-
-// lendLocked runs a waiting job on the lender's slot. The job gets a goroutine of
-// its own, or its Goexit would end the lender too.
-func (p *Pool) lendLocked(lender *scope, j *job) {
-	p.withdrawLocked(j, jobStarted)
+	if p.pausedLocked() || lender.lending {
+		p.unlockAndNap(waiters, &p.lenders, limit)
+		return
+	}
+	p.withdrawLocked(borrower, jobStarted)
 	p.aside++
 	lender.lending = true
 	p.unlock()
 
-	var borrower sync.WaitGroup
-	borrower.Go(func() { p.runAside(j.task()) })
-	borrower.Wait()
+	// The borrower gets a goroutine of its own, or its Goexit would end the lender.
+	var loan sync.WaitGroup
+	loan.Go(func() { p.runAside(borrower.task()) })
+	loan.Wait()
 
 	p.lock()
 	lender.lending = false
 	p.wakeAllLocked(&p.lenders)
+	p.unlock()
 }

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,9 @@ type Pool struct {
 
 	maxWorkers atomic.Int64 // written under mu
 
+	// Each pool has its own, since a channel must stay in its synctest bubble.
+	spareWaiters sync.Pool
+
 	lane lane
 
 	// mu guards everything below, and the pool's groups, futures and jobs. Take it
@@ -43,6 +47,7 @@ type Pool struct {
 	drops   []drop  // to report at unlock
 	line    line    // tasks that wait for room
 	backlog backlog
+	pace    pace
 	crew    crew
 
 	aside     int // tasks that run in their caller, or on a lent slot
@@ -54,12 +59,10 @@ type Pool struct {
 	watchers list.List[waiter] // calls of Wait
 	closers  list.List[waiter] // calls of Shutdown
 
-	cohorts      cohorts
-	signals      list.List[doneSignal]
-	refusal      error // for submitters, once the pool is not open
-	brokenDown   bool  // the queue's fault has been dealt with
-	spareWaiters *waiter
-	spares       int
+	cohorts    cohorts
+	signals    list.List[doneSignal]
+	refusal    error // for submitters, once the pool is not open
+	brokenDown bool  // the queue's fault has been dealt with
 }
 
 // New returns a running pool, or an error that names the field of cfg at fault.
@@ -75,6 +78,7 @@ func New(cfg Config) (*Pool, error) {
 		minWorkers:  cfg.MinWorkers,
 		idleTimeout: cfg.IdleTimeout,
 		slots:       min(cfg.MaxWorkers, unlimited),
+		pace:        newPace(),
 		refusal:     ErrClosed,
 	}
 	p.maxWorkers.Store(int64(cfg.MaxWorkers))
@@ -85,7 +89,6 @@ func New(cfg Config) (*Pool, error) {
 		p.epoch = time.Now()
 	} else if p.backlog.isDefault || p.backlog.isFIFO {
 		p.hasLane = true
-		p.lane.spare = make(chan *chunk, spareChunks)
 	}
 	p.startIdleWorkers(cfg.MinWorkers)
 	return p, nil

@@ -33,7 +33,7 @@ func (p *Pool) perform(r *run) {
 	if j := r.task.job(); j != nil {
 		r.err = p.callJob(r, j)
 	} else {
-		s := r.scopes.get(p, r.task)
+		s := r.scopes.get(p, &r.task)
 		pprof.SetGoroutineLabels(s.values)
 		r.err = r.task.fn(s)
 	}
@@ -58,7 +58,7 @@ func (p *Pool) callJob(r *run, j *job) error {
 			j.timing.deadline = time.Now().Add(j.timing.timeout)
 		}
 	} else {
-		s = r.scopes.get(p, r.task)
+		s = r.scopes.get(p, &r.task)
 	}
 	pprof.SetGoroutineLabels(s.values)
 	if j.producer != nil {

@@ -112,29 +112,32 @@ func valuesOf(ctx context.Context) context.Context {
 	return ctx
 }
 
-// identity returns the two words of ctx. Comparing contexts with == would panic
-// on one whose type is not comparable.
-func identity(ctx *context.Context) [2]uintptr { return *(*[2]uintptr)(unsafe.Pointer(ctx)) }
+// An identity is the two words of a context. Comparing contexts with == would
+// panic on one whose type is not comparable.
+type identity struct{ kind, data uintptr }
+
+func identify(ctx *context.Context) identity { return *(*identity)(unsafe.Pointer(ctx)) }
 
 // A scopeCache lets one worker reuse a scope while the submitter's context
 // repeats, without keeping that context alive once the worker turns away.
 type scopeCache struct {
 	current  *scope
-	id       [2]uintptr          // the identity of the last scope's values
+	id       identity            // the identity of the last scope's values
 	repeated bool                // id has come back after a rest
 	resting  weak.Pointer[scope] // the last scope, if repeated
 }
 
 // get returns a scope for t, which only Abort can cancel.
-func (c *scopeCache) get(p *Pool, t Task) *scope {
-	if c.current == nil || identity(&t.origin) != c.id {
-		c.load(p, valuesOf(t.submitter()))
+func (c *scopeCache) get(p *Pool, t *Task) *scope {
+	if c.current == nil || identify(&t.origin) != c.id {
+		c.load(p, t)
 	}
 	return c.current
 }
 
-func (c *scopeCache) load(p *Pool, values context.Context) {
-	id := identity(&values)
+func (c *scopeCache) load(p *Pool, t *Task) {
+	values := valuesOf(t.submitter())
+	id := identify(&values)
 	if id != c.id {
 		*c = scopeCache{id: id}
 	} else if c.current == nil {

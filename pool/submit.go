@@ -213,16 +213,16 @@ func (p *Pool) lineUpLocked(ctx context.Context, t Task, l *line, state jobState
 	var w *waiter
 	limit := patience{ctx: ctx, until: t.StartBy()}
 	if g := t.group(); g != nil {
-		w, limit.group = p.newWaiterLocked(&p.blocked, &g.blocked), g.ctx
+		w, limit.group = p.enlistLocked(&p.blocked, &g.blocked), g.ctx
 	} else {
-		w = p.newWaiterLocked(&p.blocked, nil)
+		w = p.enlistLocked(&p.blocked, nil)
 	}
 	w.line = l
 	l.join(ticket{t, w})
-	if woken, answer := p.sleepLocked(w, limit); woken {
+	defer p.lock()
+	if woken, answer := p.unlockAndSleep(w, limit); woken {
 		return false, answer
 	}
-	l.forget()
 	if err = contextError(ctx); err == nil && limit.group != nil {
 		err = contextError(limit.group)
 	}

@@ -7,32 +7,30 @@ import (
 	"github.com/sluice/sluice/internal/list"
 )
 
-const maxSpareWaiters = 1024
-
 // A waiter is a sleeping goroutine. It is woken in two steps: marked under the
 // pool's lock, which decides every race with a timeout, and signalled after the
 // unlock, which keeps the scheduler's work out of the critical section.
 type waiter struct {
-	signal chan struct{} // has room for the one signal
+	signal  chan struct{} // has room for the one signal
+	recycle bool
 
 	// Guarded by Pool.mu, until the waiter is woken.
 	woken bool
 	err   error                // the answer, for a blocked submitter or an idle worker
 	line  *line                // where a blocked submitter's ticket is
 	nodes [2]list.Node[waiter] // it may wait for two things
-	next  *waiter              // in Pool.woken or Pool.spareWaiters
+	next  *waiter              // in Pool.woken
 }
 
-// newWaiterLocked returns a waiter that is on the given lists, which may be nil.
-// Waiters are recycled by pool, since a channel must stay in its synctest bubble.
-func (p *Pool) newWaiterLocked(first, second *list.List[waiter]) *waiter {
-	w := p.spareWaiters
-	if w == nil {
-		w = &waiter{signal: make(chan struct{}, 1)}
-	} else {
-		p.spareWaiters, w.next = w.next, nil
-		p.spares--
+func newWaiter() *waiter { return &waiter{signal: make(chan struct{}, 1)} }
+
+// enlistLocked returns a recycled waiter that is on one list, or on two.
+func (p *Pool) enlistLocked(first, second *list.List[waiter]) *waiter {
+	w, ok := p.spareWaiters.Get().(*waiter)
+	if !ok {
+		w = newWaiter()
 	}
+	w.recycle = true
 	first.PushBack(&w.nodes[0], w)
 	if second != nil {
 		second.PushBack(&w.nodes[1], w)
@@ -68,30 +66,40 @@ func signalAll(w *waiter) {
 	}
 }
 
+// unlockAndNap is unlockAndSleep for a caller that looks for itself why it woke.
+func (p *Pool) unlockAndNap(first, second *list.List[waiter], limit patience) {
+	_, _ = p.unlockAndSleep(p.enlistLocked(first, second), limit)
+}
+
 // patience says how long a waiter will sleep. The zero value is for ever.
 type patience struct {
 	ctx, group context.Context
 	until      time.Time
 }
 
-// sleepLocked releases the lock until w is woken or its patience ends. It reports
-// whether w was woken, and with what answer. A waker that got the lock first wins,
-// even if the patience had ended by then.
-func (p *Pool) sleepLocked(w *waiter, limit patience) (woken bool, answer error) {
+// unlockAndSleep unlocks the pool, and returns when w is woken or its patience
+// ends. It reports whether w was woken, and with what answer. A waker that gets the
+// lock first wins, even if the patience has ended by then.
+func (p *Pool) unlockAndSleep(w *waiter, limit patience) (woken bool, answer error) {
 	p.unlock()
-	signalled := w.sleep(limit)
-	p.lock()
-	woken, answer = w.woken, w.err
-	switch {
-	case !woken:
-		w.markLocked()
-	case signalled && w.line == nil && p.spares < maxSpareWaiters:
-		// No signal is on its way, and no ticket points to w.
-		w.woken, w.err, w.next = false, nil, p.spareWaiters
-		p.spareWaiters = w
-		p.spares++
+	if w.sleep(limit) {
+		answer = w.err
+		if w.recycle && w.line == nil { // no ticket points to it
+			w.woken, w.err, w.next = false, nil, nil
+			p.spareWaiters.Put(w)
+		}
+		return true, answer
 	}
-	return woken, answer
+	p.lock()
+	defer p.unlock()
+	if w.woken {
+		return true, w.err
+	}
+	w.markLocked()
+	if w.line != nil {
+		w.line.forget()
+	}
+	return false, nil
 }
 
 func (w *waiter) sleep(limit patience) (signalled bool) {

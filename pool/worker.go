@@ -8,13 +8,6 @@ import (
 	"github.com/sluice/sluice/internal/spin"
 )
 
-// Tuning
-var (
-	LingerFor    = 2048
-	LingerProfit = uint64(16)
-	LingerRest   = uint64(256)
-)
-
 // A worker runs tasks one after another. It is busy (it has a task), searching
 // (it is on its way to look for one), idle (asleep), or reporting drops.
 type worker struct {
@@ -22,6 +15,7 @@ type worker struct {
 	run       run
 	busy      bool
 	searching bool
+	holding   *hold
 	chunk     *chunk // the stretch of the lane that it may claim from
 	waiter    waiter
 	node      list.Node[worker] // in crew.idle
@@ -65,41 +59,43 @@ func (w *worker) claim() bool {
 func (w *worker) next() bool {
 	p := w.pool
 	p.mu.Lock()
-	if w.chunk != nil && p.lane.windowOpen {
+	if w.chunk != nil && p.lane.windowOpen && !w.crowdedLocked() {
 		// The window has only moved on. Shutting it would send all the other
 		// workers here in turn.
 		p.lane.hold(&w.chunk, p.lane.head)
 		if w.claim() {
+			p.pace.runner = w
 			p.mu.Unlock()
 			return true
 		}
 	}
-	for lingered := false; ; p.mu.Lock() {
+	for ; ; p.mu.Lock() {
 		w.checkInLocked()
 		if p.dispatchDueLocked() {
 			p.dispatchLocked()
 		}
-		switch {
-		case p.drops != nil:
-			// Reporting them here makes slow hooks slow the shedding down.
-			p.unlockAndReport()
-		case !lingered && w.shouldLingerLocked():
-			w.lingerLocked()
-			lingered = true
-		case w.takeLocked(lingered):
+		if p.drops != nil {
+			p.unlockAndReport() // here, so that slow hooks slow the shedding down
+			continue
+		}
+		if pause := w.holdBackLocked(); pause > 0 {
+			p.unlock()
+			spin.Pause(pause)
+			continue
+		}
+		if !w.surplusLocked() && w.takeLocked() {
 			p.unlock()
 			return true
-		case p.state == closed || int64(p.crew.workers) > p.maxWorkers.Load():
+		}
+		if p.state == closed || int64(p.crew.workers) > p.maxWorkers.Load() {
 			p.crew.workers--
 			p.unlock()
 			return false
-		default:
-			p.parkLocked(w)
-			p.unlock()
-			if !w.sleep() {
-				return false
-			}
-			lingered = false
+		}
+		p.parkLocked(w)
+		p.unlock()
+		if !w.sleep() {
+			return false
 		}
 	}
 }
@@ -118,8 +114,8 @@ func (w *worker) checkInLocked() {
 		w.searching = false
 		p.crew.searching--
 	}
-	if p.crew.lingerer == w {
-		p.crew.lingerer = nil
+	if w.holding != nil {
+		w.endHoldLocked()
 	}
 	if w.busy {
 		if p.lane.inboxOpen && w.run.task.job() != nil {
@@ -133,13 +129,10 @@ func (w *worker) checkInLocked() {
 
 // takeLocked gives the worker a task that has a slot, or the lane's first if a
 // slot is free.
-func (w *worker) takeLocked(lingered bool) bool {
+func (w *worker) takeLocked() bool {
 	p := w.pool
-	if p.lane.len == 0 && p.lane.inboxOpen {
-		p.collectLocked(p.laneRoomLocked())
-	}
-	if lingered && p.counts.accepted-p.crew.acceptedBefore < LingerProfit {
-		p.crew.lingerFrom = p.counts.accepted + LingerRest
+	if p.lane.len == 0 {
+		p.topUpLocked()
 	}
 	switch {
 	case p.ready.Len() > 0:
@@ -154,23 +147,8 @@ func (w *worker) takeLocked(lingered bool) bool {
 	default:
 		return false
 	}
-	w.busy = true
+	w.busy, p.pace.runner = true, w
 	return true
-}
-
-func (w *worker) shouldLingerLocked() bool {
-	p := w.pool
-	return p.ready.Len() == 0 && p.lane.len == 0 && p.running < p.slots &&
-		p.counts.accepted >= p.crew.lingerFrom && p.crew.lingerer == nil && p.state == open
-}
-
-// lingerLocked unlocks and waits for about two microseconds.
-func (w *worker) lingerLocked() {
-	p := w.pool
-	p.crew.lingerer, p.crew.acceptedBefore = w, p.counts.accepted
-	w.searchLocked()
-	p.unlock()
-	spin.Pause(LingerFor)
 }
 
 func (w *worker) searchLocked() {

@@ -43,8 +43,7 @@ func (r *Ring[T]) PopFront() (item T, ok bool) {
 	if r.n == 0 {
 		return item, false
 	}
-	place := r.At(0)
-	item, *place = *place, item
+	item = r.take(0)
 	r.head = (r.head + 1) & (len(r.buf) - 1)
 	r.n--
 	r.shrink()
@@ -57,8 +56,7 @@ func (r *Ring[T]) PopBack() (item T, ok bool) {
 		return item, false
 	}
 	r.n--
-	place := r.At(r.n)
-	item, *place = *place, item
+	item = r.take(r.n)
 	r.shrink()
 	return item, true
 }
@@ -70,6 +68,14 @@ func (r *Ring[T]) RemoveFunc(remove func(T) bool) {
 			r.PushBack(item)
 		}
 	}
+}
+
+func (r *Ring[T]) take(i int) T {
+	var zero T
+	place := r.At(i)
+	item := *place
+	*place = zero
+	return item
 }
 
 // shrink gives back the memory of a burst. Waiting until three quarters are

@@ -1,8 +1,12 @@
-// Package spin provides a mutex that backs off, and the bounded delays that it
-// is made of.
+// Package spin provides a mutex that backs off, and the bounded delay that it is
+// made of.
 package spin
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
 
 // Pause burns roughly n nanoseconds on a current processor, and touches no
 // memory. It counts rather than reads the clock, which stands still inside a
@@ -17,31 +21,70 @@ func Pause(n int) uint64 {
 	return x
 }
 
-// Tuning
-var First, Tries = 256, 6
+const (
+	shortPause = 128
+	longPause  = 16384
+	maxTries   = 8
+
+	// A long pause has paid if the others took a turn this often meanwhile.
+	busyTurn = 200 * time.Nanosecond
+
+	// After a long pause that did not pay, so many collisions start with a short one.
+	coolCollisions = 32
+)
+
+var epoch = time.Now()
 
 // A Mutex is a [sync.Mutex] for critical sections of a few nanoseconds.
 //
-// A goroutine that finds a sync.Mutex taken polls it closely, so the lock and
-// the data under it change cores on nearly every turn, and that trip costs far
-// more than the work. Here the loser stays away for a growing time while the
-// winner takes many turns from its own cache. After a few tries it queues on the
-// sync.Mutex, whose starvation mode also stops TryLock from overtaking it.
-type Mutex struct{ mu sync.Mutex }
+// A goroutine that finds a sync.Mutex taken polls it closely, so the lock and the
+// data under it change cores on nearly every turn, and that trip costs far more
+// than the work. Here, as long as the lock is in constant demand, the loser stays
+// away while the winner takes hundreds of turns from its own cache. If collisions
+// are only chance, it comes back soon.
+//
+// Nobody starves. After maxTries pauses, about 0.1 ms at most, the loser queues on
+// the sync.Mutex, whose starvation mode makes every TryLock fail until it is served.
+type Mutex struct {
+	mu   sync.Mutex
+	cool atomic.Uint32 // collisions since a long pause last failed to pay
+
+	// Guarded by mu.
+	turns uint32 // since the last collision
+	since time.Duration
+}
 
 // Lock locks m.
 func (m *Mutex) Lock() {
 	if !m.mu.TryLock() {
 		m.lockSlow()
 	}
+	m.turns++
 }
 
 func (m *Mutex) lockSlow() {
-	for try := range Tries {
-		Pause(First << try)
+	long := m.cool.Load() >= coolCollisions
+	if long {
+		m.backOff(longPause)
+	} else {
+		m.backOff(shortPause)
+	}
+	now := time.Since(epoch)
+	if !long {
+		m.cool.Add(1)
+	} else if now-m.since > time.Duration(m.turns)*busyTurn {
+		m.cool.Store(0)
+	}
+	m.turns, m.since = 0, now
+}
+
+func (m *Mutex) backOff(pause int) {
+	for range maxTries {
+		Pause(pause)
 		if m.mu.TryLock() {
 			return
 		}
+		pause = min(2*pause, longPause)
 	}
 	m.mu.Lock()
 }

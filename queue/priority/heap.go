@@ -1,11 +1,6 @@
 package priority
 
-import (
-	"math/bits"
-	"slices"
-
-	"github.com/sluice/sluice/internal/ring"
-)
+import "math/bits"
 
 // An entry is an item with what is needed to order it.
 type entry[T any] struct {
@@ -17,118 +12,141 @@ type entry[T any] struct {
 // A heap is a min-max heap, which reaches both ends of the order in O(log n)
 // time: Pop needs the first entry and Evict the last.
 //
-// It is a binary tree laid out in a slice. An entry at an even depth comes
-// before all its descendants, and one at an odd depth comes after them.
+// It is a binary tree with the root at index 1, and the children of i at 2i and
+// 2i+1. An entry at an even depth comes before all its descendants, and one at an
+// odd depth comes after them.
 //
 // gods' heap and container/heap box each item, and reach only one end.
 type heap[T any] struct {
-	entries []entry[T]
-	cmp     func(a, b T) int // orders entries of equal rank; may be nil
+	n       int
+	entries blocks[entry[T]]
+	cmp     func(a, b T) int // orders the items in place of their ranks, if set
 	seq     uint64
 }
 
+const root = 1
+
 // before reports whether a leaves before b. No two entries tie.
 func (h *heap[T]) before(a, b *entry[T]) bool {
-	if a.rank != b.rank {
-		return a.rank > b.rank
-	}
 	if h.cmp != nil {
 		if c := h.cmp(a.item, b.item); c != 0 {
 			return c < 0
 		}
 	}
-	return a.seq < b.seq
+	return outranks(a.rank, a.seq, b.rank, b.seq) == 1
+}
+
+// outranks returns 1 if the first rank and seq leave before the second, and else 0.
+// It is one 128-bit subtraction, with no branch to mispredict.
+func outranks(rankA int, seqA uint64, rankB int, seqB uint64) int {
+	const sign = 1 << 63
+	_, borrow := bits.Sub64(seqA, seqB, 0)
+	_, borrow = bits.Sub64(uint64(rankB)^sign, uint64(rankA)^sign, borrow)
+	return int(borrow)
 }
 
 // early reports whether the entry at i comes before its descendants.
-func early(i int) bool { return bits.Len(uint(i+1))%2 == 1 }
+func early(i int) bool { return bits.Len(uint(i))%2 == 1 }
+
+func (h *heap[T]) at(i int) *entry[T] { return h.entries.at(i) }
 
 func (h *heap[T]) push(rank int, item T) {
 	h.seq++
-	h.entries = append(h.entries, entry[T]{rank, h.seq, item})
-	h.up(len(h.entries) - 1)
+	h.n++
+	h.entries.reach(h.n)
+	*h.at(h.n) = entry[T]{rank, h.seq, item}
+	h.up(h.n)
 }
 
 // last returns the index of the entry that leaves last. The heap is not empty.
 func (h *heap[T]) last() int {
-	if len(h.entries) > 2 && h.before(&h.entries[1], &h.entries[2]) {
-		return 2
+	if h.n >= 3 && h.before(h.at(2), h.at(3)) {
+		return 3
 	}
-	return min(1, len(h.entries)-1)
+	return min(2, h.n)
 }
 
-// take removes the item at i, which is either 0 or h.last().
+// take removes the item at i, which is either root or h.last().
 func (h *heap[T]) take(i int) T {
-	n := len(h.entries) - 1
-	item := h.entries[i].item
-	h.entries[i] = h.entries[n]
-	h.entries[n] = entry[T]{}
-	h.entries = h.entries[:n]
+	item := h.at(i).item
+	h.fill(i)
 	h.down(i)
-	h.shrink()
 	return item
 }
 
-func (h *heap[T]) removeFunc(remove func(T) bool) {
-	h.entries = slices.DeleteFunc(h.entries, func(e entry[T]) bool { return remove(e.item) })
-	for i := len(h.entries)/2 - 1; i >= 0; i-- {
-		h.down(i)
-	}
-	h.shrink()
+// fill overwrites the entry at i with the last leaf.
+func (h *heap[T]) fill(i int) {
+	leaf := h.at(h.n)
+	*h.at(i) = *leaf
+	*leaf = entry[T]{}
+	h.n--
+	h.entries.trim(h.n)
 }
 
-// shrink gives back the memory of a burst.
-func (h *heap[T]) shrink() {
-	if cap(h.entries) > max(2*ring.Keep, 4*len(h.entries)) {
-		h.entries = slices.Clone(h.entries)
+func (h *heap[T]) removeFunc(remove func(T) bool) {
+	for i := h.n; i >= root; i-- {
+		if remove(h.at(i).item) {
+			h.fill(i)
+		}
 	}
+	for i := h.n / 2; i >= root; i-- {
+		h.down(i)
+	}
+}
+
+// order swaps the entries at upper and lower if lower belongs on top, where first
+// says whether upper's depth is even. It reports whether it did.
+func (h *heap[T]) order(upper, lower int, first bool) bool {
+	a, b := h.at(upper), h.at(lower)
+	if h.before(b, a) != first {
+		return false
+	}
+	*a, *b = *b, *a
+	return true
 }
 
 // up moves a new leaf to its place. One comparison with its parent settles
 // whether it belongs to the even depths or the odd ones, and it climbs those.
 func (h *heap[T]) up(i int) {
-	if i == 0 {
-		return
+	first := early(i)
+	if i > root && h.order(i/2, i, !first) {
+		i, first = i/2, !first
 	}
-	e, first := h.entries, early(i)
-	if parent := (i - 1) / 2; h.before(&e[parent], &e[i]) == first {
-		e[i], e[parent] = e[parent], e[i]
-		i, first = parent, !first
-	}
-	for i > 2 {
-		grandparent := (i - 3) / 4
-		if h.before(&e[i], &e[grandparent]) != first {
-			return
-		}
-		e[i], e[grandparent] = e[grandparent], e[i]
-		i = grandparent
+	for i/4 >= root && h.order(i/4, i, first) {
+		i /= 4
 	}
 }
 
 // down moves the entry at i to its place, given that both its subtrees are heaps.
 func (h *heap[T]) down(i int) {
-	e, first := h.entries, early(i)
-	for 2*i+1 < len(e) {
-		// The most extreme descendant is a grandchild, or a child that has no
-		// children: those are the indexes from len(e)/2 on.
-		best := i
-		for c := max(2*i+1, len(e)/2); c < min(2*i+3, len(e)); c++ {
-			if h.before(&e[c], &e[best]) == first {
-				best = c
-			}
-		}
-		for g := 4*i + 3; g < min(4*i+7, len(e)); g++ {
-			if h.before(&e[g], &e[best]) == first {
-				best = g
-			}
-		}
-		if best == i {
+	first := early(i)
+	for 2*i <= h.n {
+		next := h.extreme(i, first)
+		if !h.order(i, next, first) {
 			return
 		}
-		e[i], e[best] = e[best], e[i]
-		if parent := (best - 1) / 2; parent != i && h.before(&e[parent], &e[best]) == first {
-			e[best], e[parent] = e[parent], e[best]
+		if next/2 != i {
+			h.order(next/2, next, !first)
 		}
-		i = best
+		i = next
 	}
+}
+
+// extreme returns the first or the last descendant of i, which has some.
+func (h *heap[T]) extreme(i int, first bool) int {
+	if first && h.cmp == nil && 4*i+3 <= h.n { // most of the time of a Pop
+		g := h.entries.four(4 * i)
+		a := outranks(g[1].rank, g[1].seq, g[0].rank, g[0].seq) & 1
+		b := 2 + outranks(g[3].rank, g[3].seq, g[2].rank, g[2].seq)&1
+		return 4*i + a + (b-a)*outranks(g[b].rank, g[b].seq, g[a].rank, g[a].seq)
+	}
+	// It is a grandchild, or a child that has no children.
+	best := 0
+	for _, j := range [...]int{2 * i, 2*i + 1, 4 * i, 4*i + 1, 4*i + 2, 4*i + 3} {
+		candidate := j <= h.n && (j >= 4*i || 2*j > h.n)
+		if candidate && (best == 0 || h.before(h.at(j), h.at(best)) == first) {
+			best = j
+		}
+	}
+	return best
 }

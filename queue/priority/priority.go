@@ -54,7 +54,7 @@ func (q *Queue[T]) Pop() (item T, ok bool) {
 	}
 	q.n--
 	if q.heapLeads() {
-		return q.heap.take(0), true
+		return q.heap.take(root), true
 	}
 	i := q.levels.highest()
 	item, ok = q.levels.rings[i].PopFront()
@@ -68,7 +68,7 @@ func (q *Queue[T]) Peek() (item T, ok bool) {
 	case q.n == 0:
 		return item, false
 	case q.heapLeads():
-		return q.heap.entries[0].item, true
+		return q.heap.at(root).item, true
 	}
 	return *q.levels.rings[q.levels.highest()].At(0), true
 }
@@ -76,7 +76,7 @@ func (q *Queue[T]) Peek() (item T, ok bool) {
 // heapLeads reports whether the first item in order is in the heap.
 func (q *Queue[T]) heapLeads() bool {
 	l := &q.levels
-	return len(q.heap.entries) > 0 && (l.occupied == 0 || q.heap.entries[0].rank >= l.ranks[l.highest()])
+	return q.heap.n > 0 && (l.occupied == 0 || q.heap.at(root).rank >= l.ranks[l.highest()])
 }
 
 // Len returns the number of items.
@@ -93,8 +93,8 @@ func (q *Queue[T]) Evict(newcomer T) (victim T, ok bool) {
 		arrival.rank = q.rank(newcomer)
 	}
 	l, i, last := &q.levels, q.levels.lowest(), q.heap.last()
-	if len(q.heap.entries) > 0 && (l.occupied == 0 || q.heap.entries[last].rank < l.ranks[i]) {
-		if ok = q.heap.before(&arrival, &q.heap.entries[last]); ok {
+	if q.heap.n > 0 && (l.occupied == 0 || q.heap.at(last).rank < l.ranks[i]) {
+		if ok = q.heap.before(&arrival, q.heap.at(last)); ok {
 			victim = q.heap.take(last)
 		}
 	} else if arrival.rank > l.ranks[i] {
@@ -110,7 +110,7 @@ func (q *Queue[T]) Evict(newcomer T) (victim T, ok bool) {
 // RemoveFunc removes the items for which remove returns true, in O(n) time.
 func (q *Queue[T]) RemoveFunc(remove func(T) bool) {
 	q.heap.removeFunc(remove)
-	q.n = len(q.heap.entries)
+	q.n = q.heap.n
 	for i := range q.levels.rings {
 		q.levels.rings[i].RemoveFunc(remove)
 		q.levels.removed(i)
