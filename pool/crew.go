@@ -45,7 +45,7 @@ func (p *Pool) startIdleWorkers(n int) {
 func (p *Pool) recruitLocked() *worker {
 	c := &p.crew
 	if p.ready.Len() == 0 && p.lane.len == 0 {
-		if p.lane.inboxOpen {
+		if p.lane.inboxOpen.Load() {
 			// Nobody is coming to look, so from now on submitters must take the
 			// lock. One may have slipped in since the inbox was last collected.
 			p.collectLocked(0)

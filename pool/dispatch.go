@@ -49,7 +49,9 @@ func (p *Pool) dispatchLocked() {
 	b := &p.backlog
 	for b.fault == nil {
 		if b.live > 0 && p.running < p.slots {
-			p.shedLocked()
+			if b.shedder != nil {
+				p.shedLocked()
+			}
 			if t, ok := b.pop(); ok {
 				p.startLocked(t)
 				continue

@@ -32,6 +32,9 @@ type cacheLinePad struct{ _ [128]byte }
 // Pool.lock shuts both and books what happened, so everything else sees exact
 // counts. Neither shortcut ever puts a goroutine to sleep or wakes one.
 type lane struct {
+	// Written under Pool.mu. Submitters read it as a hint, and go by room.
+	inboxOpen atomic.Bool
+
 	_ cacheLinePad
 
 	// The writing end. It is guarded by inbox while that is open, and else by
@@ -47,7 +50,6 @@ type lane struct {
 
 	// The reading end, guarded by Pool.mu.
 	len        int // tasks that are booked as in the lane
-	inboxOpen  bool
 	windowOpen bool
 	pushed     bool // since the pool was locked
 	granted    int  // room, when it was last set
@@ -72,6 +74,9 @@ type chunk struct {
 
 // offer adds t through the inbox, if that is open and has room.
 func (l *lane) offer(t Task) bool {
+	if !l.inboxOpen.Load() {
+		return false
+	}
 	l.inbox.Lock()
 	ok := l.room > 0
 	if ok {
@@ -123,7 +128,9 @@ func (l *lane) collect(room int) int {
 	l.room = max(0, room-arrived)
 	l.granted = l.room
 	l.inbox.Unlock()
-	l.inboxOpen = l.granted > 0
+	if open := l.granted > 0; open != l.inboxOpen.Load() {
+		l.inboxOpen.Store(open)
+	}
 	l.len += arrived
 	return arrived
 }
@@ -242,7 +249,7 @@ func (p *Pool) collectLocked(room int) { p.counts.accepted += uint64(p.lane.coll
 
 // topUpLocked collects from an open inbox, and gives it the room that has come free.
 func (p *Pool) topUpLocked() {
-	if p.lane.inboxOpen {
+	if p.lane.inboxOpen.Load() {
 		p.collectLocked(p.laneRoomLocked())
 	}
 }

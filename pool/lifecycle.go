@@ -198,7 +198,7 @@ func (p *Pool) reviewLocked() {
 	if p.backlog.fault != nil {
 		p.breakDownLocked()
 	}
-	if p.lane.inboxOpen && p.idleLocked() {
+	if p.lane.inboxOpen.Load() && p.idleLocked() {
 		p.collectLocked(0) // the last task may have submitted another
 	}
 	if p.idleLocked() {

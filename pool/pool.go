@@ -100,7 +100,7 @@ func (p *Pool) lock() {
 	if p.lane.windowOpen {
 		p.shutWindowLocked()
 	}
-	if p.lane.inboxOpen {
+	if p.lane.inboxOpen.Load() {
 		p.collectLocked(0)
 	}
 }

@@ -92,7 +92,9 @@ func (p *Pool) finishLocked(r *run) {
 	if p.backlog.finisher != nil {
 		p.backlog.finish(r.task)
 	}
-	p.resolveLocked(r.task, r.err)
+	if r.task.job() != nil {
+		p.resolveLocked(r.task, r.err)
+	}
 	r.task, r.err, r.skipped = Task{}, nil, false
 }
 

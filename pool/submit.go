@@ -63,6 +63,10 @@ func (p *Pool) admitOwned(ctx, governor context.Context, j *job, fn Func, opts [
 // has room for. A refusal goes to the task's owner too.
 func (p *Pool) admit(ctx context.Context, t Task, overflow policy.Policy) error {
 	p.lock()
+	if t.job() == nil && p.state == open && p.acceptLocked(t) { // nothing to vet
+		p.unlockAndReport()
+		return nil
+	}
 	callerRuns, err := p.admitLocked(ctx, t, overflow)
 	if callerRuns {
 		p.unlock()
@@ -118,9 +122,7 @@ func (p *Pool) tryLocked(ctx context.Context, t Task) (decided bool, err error) 
 		if err := p.vetLocked(ctx, t); err != nil {
 			return true, err
 		}
-		// Room that the line's first task could not use is not for a newcomer.
-		if p.line.live == 0 && p.placeLocked(t) {
-			p.counts.accepted++
+		if p.acceptLocked(t) {
 			return true, nil
 		}
 		if !p.shedLocked() && p.backlog.fault == nil {
@@ -128,6 +130,16 @@ func (p *Pool) tryLocked(ctx context.Context, t Task) (decided bool, err error) 
 		}
 		p.dispatchLocked()
 	}
+}
+
+// acceptLocked accepts t if there is room. Room that the line's first task could
+// not use is not for a newcomer.
+func (p *Pool) acceptLocked(t Task) bool {
+	if p.line.live > 0 || !p.placeLocked(t) {
+		return false
+	}
+	p.counts.accepted++
+	return true
 }
 
 // vetLocked returns the reason to refuse t whatever the room, if there is one.

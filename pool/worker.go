@@ -118,7 +118,7 @@ func (w *worker) checkInLocked() {
 		w.endHoldLocked()
 	}
 	if w.busy {
-		if p.lane.inboxOpen && w.run.task.job() != nil {
+		if p.lane.inboxOpen.Load() && w.run.task.job() != nil {
 			p.collectLocked(0) // its group may put another task in line
 		}
 		w.busy = false
@@ -140,7 +140,8 @@ func (w *worker) takeLocked() bool {
 	case p.lane.len > 0 && p.running < p.slots:
 		p.running++
 		w.run.task = p.lane.pop()
-		if p.line.live == 0 { // else each task that leaves must let a submitter in
+		// While there is a line, each task that leaves must let a submitter in.
+		if p.lane.len > 0 && p.line.live == 0 {
 			p.lane.openWindow()
 			p.lane.hold(&w.chunk, p.lane.head)
 		}
