@@ -1,17 +1,14 @@
 package pool
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/spin"
 )
 
-const (
-	firstChunk  = 16  // tasks in a lane's first chunk; they grow from there
-	fullChunk   = 256 // tasks in a chunk of full size
-	spareChunks = defaultCapacity/fullChunk + 4
-)
+// streamLength is how many tasks must wait before the inbox opens. With fewer,
+// opening and shutting it costs more than it saves.
+const streamLength = 3
 
 // cacheLinePad keeps the fields on either side of it off each other's cache
 // lines, which processors fetch in pairs.
@@ -55,21 +52,6 @@ type lane struct {
 	granted    int  // room, when it was last set
 	head       *chunk
 	at         int // the index in head of the first task
-}
-
-// A chunk is a stretch of the lane. It fills a cache line.
-type chunk struct {
-	// window is next<<16 | end: tasks[next:end] may be claimed. Only the lane's
-	// head has an open window.
-	window atomic.Uint32
-	tasks  []Task
-	next   *chunk
-
-	// A worker may stall between its claim and reading the task, so a chunk is
-	// reused only when no worker holds it. Guarded by Pool.mu.
-	holders int
-	spent   bool
-	_       [8]byte
 }
 
 // offer adds t through the inbox, if that is open and has room.
@@ -183,54 +165,6 @@ func (l *lane) recycle(c *chunk) {
 	}
 }
 
-// spares is a stack of chunks on their way from the reading end back to the
-// writing end.
-type spares struct {
-	mu    sync.Mutex
-	first *chunk
-	n     int
-}
-
-func (s *spares) put(c *chunk) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.n < spareChunks {
-		c.next, s.first = s.first, c
-		s.n++
-	}
-}
-
-// get returns nil if there is no spare.
-func (s *spares) get() *chunk {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := s.first
-	if c != nil {
-		s.first, c.next = c.next, nil
-		s.n--
-	}
-	return c
-}
-
-// claim takes the next task through the window. The caller holds c.
-func (c *chunk) claim() (Task, bool) {
-	for {
-		window := c.window.Load()
-		if window>>16 == window&0xffff {
-			return Task{}, false
-		}
-		if c.window.CompareAndSwap(window, window+1<<16) {
-			return c.take(int(window >> 16)), true
-		}
-	}
-}
-
-func (c *chunk) take(i int) Task {
-	t := c.tasks[i]
-	c.tasks[i] = Task{}
-	return t
-}
-
 // fitsLane reports whether t is a task of the kind that the lane takes.
 func (p *Pool) fitsLane(t Task) bool { return p.hasLane && t.priority == 0 && t.job() == nil }
 
@@ -271,7 +205,7 @@ func (p *Pool) spillLocked() {
 func (p *Pool) openInboxLocked() {
 	p.lane.pushed = false
 	attended := p.crew.searching > 0 || p.freeLocked() == 0
-	if p.lane.len > 2 && p.state == open && p.line.live == 0 && attended {
+	if p.lane.len >= streamLength && p.state == open && p.line.live == 0 && attended {
 		if room := p.laneRoomLocked(); room > 0 {
 			p.collectLocked(room)
 		}

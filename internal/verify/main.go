@@ -1,0 +1,68 @@
+// Command verify checks the tests and the lock-free code, by compiling the module
+// with edits laid over it. Run it from the module's root:
+//
+//	go run ./internal/verify [-preemptions N] interleavings
+//	go run ./internal/verify [-run REGEXP] faults
+//
+// The first explores schedules of the pool's fast path. The second plants faults
+// one at a time, and fails if the tests miss one.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"regexp"
+	"slices"
+)
+
+func main() {
+	log.SetFlags(0)
+	preemptions := flag.Int("preemptions", 2, "the most preemptions in one schedule")
+	selected := regexp.MustCompile("")
+	flag.TextVar(selected, "run", selected, "plant only the faults that match this `regexp`")
+	flag.Parse()
+
+	var err error
+	switch flag.Arg(0) {
+	case "interleavings":
+		err = interleavings(*preemptions)
+	case "faults":
+		chosen := slices.DeleteFunc(faults, func(f fault) bool { return !selected.MatchString(f.name) })
+		err = plant(chosen, nil, []string{"-p=1", "-timeout=60s", "./pool", "./property_test", "./queue/..."})
+	default:
+		log.Fatal("usage: go run ./internal/verify [flags] interleavings|faults")
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// A fault is a realistic mistake.
+type fault struct {
+	name string
+	edit edit
+}
+
+var firstFailure = regexp.MustCompile(`--- FAIL: \S+|panic: [^\[\n]{1,60}|fatal error: .*`)
+
+// plant runs go test once for each fault, and returns an error if any survives.
+func plant(faults []fault, base []edit, args []string) error {
+	survivors := 0
+	for _, f := range faults {
+		output, passed, err := goTest(append(slices.Clone(base), f.edit), args...)
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", f.name, err)
+		case passed:
+			survivors++
+			fmt.Printf("SURVIVED %s\n", f.name)
+		default:
+			fmt.Printf("caught   %s (%s)\n", f.name, firstFailure.FindString(output))
+		}
+	}
+	if survivors > 0 || len(faults) == 0 {
+		return fmt.Errorf("%d of %d faults survived", survivors, len(faults))
+	}
+	return nil
+}
