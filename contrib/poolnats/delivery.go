@@ -1,0 +1,70 @@
+package poolnats
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/pool"
+)
+
+// A delivery is one message, from its arrival to the answer that the server gets.
+type delivery struct {
+	msg jetstream.Msg
+
+	// ctx governs the task. Each has its own, so that a stop can take back the
+	// tasks that wait and leave those that run alone.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	stage   atomic.Int32
+	future  atomic.Pointer[pool.Future[struct{}]] // once the task is the sweep's to watch
+	settled atomic.Bool
+
+	// sending keeps a sign of life from landing after a hand-back, where it would
+	// replace the delay with a whole AckWait.
+	sending sync.Mutex
+}
+
+// A delivery leaves waiting at most once, so a start and a stop cannot both win.
+const (
+	waiting int32 = iota
+	started
+	withdrawn
+)
+
+func newDelivery(values context.Context, msg jetstream.Msg) *delivery {
+	d := &delivery{msg: msg}
+	d.ctx, d.cancel = context.WithCancel(values)
+	return d
+}
+
+func (d *delivery) start() bool { return d.stage.CompareAndSwap(waiting, started) }
+
+func (d *delivery) withdraw() {
+	if d.stage.CompareAndSwap(waiting, withdrawn) {
+		d.cancel()
+	}
+}
+
+// send tells the server something about the message, unless it has its answer.
+func (d *delivery) send(word func(jetstream.Msg) error) error {
+	d.sending.Lock()
+	defer d.sending.Unlock()
+	if err := word(d.msg); !errors.Is(err, jetstream.ErrMsgAlreadyAckd) {
+		return err
+	}
+	return nil
+}
+
+// count returns how often the server has delivered the message.
+func (d *delivery) count() uint64 {
+	meta, err := d.msg.Metadata()
+	if err != nil {
+		return 1 // Fetch has reported it
+	}
+	return meta.NumDelivered
+}

@@ -1,0 +1,147 @@
+// Package poolnats feeds a pool from a NATS JetStream consumer, so that many
+// processes can share one durable queue.
+//
+// Delivery is at least once. The pool's worker limit, priorities and key order
+// hold within each process, among the messages that it has fetched, and not across
+// processes.
+package poolnats
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/pool"
+)
+
+// A feeder is one call of Feed. A message passes through fetch, submit and settle,
+// and is in held from the first to the last. Fetching, submitting, sweeping and
+// keeping alive have a goroutine each, so that neither a full pool nor a slow task
+// lets a message time out.
+type feeder struct {
+	Config
+	consumer jetstream.Consumer
+	pool     *pool.Pool
+	handle   Handler
+	terms    atomic.Pointer[terms]
+
+	values   context.Context // the caller's, never cancelled
+	intake   context.Context // ends when no more messages are wanted
+	stop     context.CancelCauseFunc
+	fetched  chan struct{}  // closed once no request is open, for good
+	arrivals chan *delivery // from fetch to submit; never full
+	held     *ledger
+}
+
+// Feed runs handle on p for each message of a pull consumer, whose AckPolicy must
+// be AckExplicit. It keeps waiting and running messages from timing out,
+// acknowledges those that succeed and hands back the rest. It works with any queue,
+// policy and hooks, and p may have other work too. It waits out a lost connection
+// for as long as the connection tries to come back.
+//
+// When ctx ends, Feed hands back the messages that have not started, waits for
+// those that have, and returns nil. Handlers get the values of ctx but not its
+// cancellation: [pool.Pool.Abort] and [pool.Timeout] cancel them.
+//
+// Feed stops in the same way, and returns the reason, if the consumer is deleted or
+// the connection is closed. If the pool closes, Feed leaves it the messages that it
+// has accepted, and returns an error that matches [pool.ErrClosed]. It learns of
+// that only through a message, so end ctx first: an idle Feed outlives its pool.
+func Feed(ctx context.Context, consumer jetstream.Consumer, p *pool.Pool, handle Handler, cfg Config) error {
+	switch {
+	case ctx == nil:
+		return errors.New("poolnats: context is nil")
+	case consumer == nil:
+		return errors.New("poolnats: consumer is nil")
+	case p == nil:
+		return errors.New("poolnats: pool is nil")
+	case handle == nil:
+		return errors.New("poolnats: handler is nil")
+	}
+	if err := cfg.complete(p); err != nil {
+		return err
+	}
+	t, err := readTerms(ctx, consumer)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	f := &feeder{
+		Config: cfg, consumer: consumer, pool: p, handle: handle,
+		values:   context.WithoutCancel(pool.Detach(ctx)),
+		fetched:  make(chan struct{}),
+		arrivals: make(chan *delivery, cfg.MaxHeld),
+		held:     newLedger(cfg.MaxHeld),
+	}
+	f.terms.Store(t)
+	f.intake, f.stop = context.WithCancelCause(ctx)
+	return f.run(ctx)
+}
+
+func (f *feeder) run(ctx context.Context) error {
+	var helpers sync.WaitGroup
+	tending, dismiss := context.WithCancel(f.values)
+	helpers.Go(func() { f.submitAll(&helpers) })
+	helpers.Go(func() {
+		for sleep(tending, sweepInterval) {
+			f.sweep()
+		}
+	})
+	helpers.Go(func() {
+		for sleep(tending, f.terms.Load().keepAlive) {
+			f.keepAlive()
+		}
+	})
+
+	f.fetchAll()
+	close(f.fetched)
+	close(f.arrivals)
+	reason := context.Cause(f.intake)
+	if ctx.Err() != nil && errors.Is(reason, context.Cause(ctx)) {
+		reason = nil
+	}
+
+	if errors.Is(reason, pool.ErrClosed) {
+		defer context.AfterFunc(ctx, f.withdrawAll)() // until then, let the pool drain
+	} else {
+		f.withdrawAll()
+	}
+	f.held.waitUntilEmpty()
+	dismiss()
+	helpers.Wait()
+
+	// Answers are buffered writes. A round trip behind them makes sure that they
+	// have left, in case the process exits now.
+	if _, err := f.askServer(f.values); err != nil && reason == nil {
+		f.report(nil, errors.Join(errors.New("poolnats: the last answers may not have reached the server"), err))
+	}
+	return reason
+}
+
+func (f *feeder) withdrawAll() {
+	for _, d := range f.held.list() {
+		d.withdraw()
+	}
+}
+
+func (f *feeder) report(msg jetstream.Msg, err error) {
+	if panicked := guard("OnError", func() { f.OnError(msg, err) }); panicked != nil {
+		logError(msg, errors.Join(err, panicked))
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
