@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"io"
 	"math"
 	"os"
@@ -98,16 +99,17 @@ func (w *walker) hash(ctx context.Context, path string) error {
 	}
 	defer func() { _ = file.Close() }()
 
-	digest := sha256.New()
-	for err == nil { // a megabyte at a time, so that Abort need not wait for a huge file
+	digest, buffer := sha256.New(), make([]byte, 32<<10)
+	for err == nil { // not io.Copy, with which Abort would wait for a huge file
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		var n int64
-		n, err = io.CopyN(digest, file, 1<<20)
-		w.out.bytesRead.Add(n)
+		var n int
+		n, err = file.Read(buffer)
+		digest.Write(buffer[:n])
+		w.out.bytesRead.Add(int64(n))
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return err
 	}
 	if err := w.out.printSum(digest.Sum(nil), path); err != nil {
