@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image/color"
 	"os"
+	"time"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -17,14 +18,11 @@ import (
 // marks has one entry for each strategy. Shapes tell them apart without colour.
 var marks = []draw.GlyphStyle{
 	{Color: color.RGBA{0xd5, 0x5e, 0x00, 0xff}, Radius: 3, Shape: draw.BoxGlyph{}},
-	{Color: color.RGBA{0xe6, 0x9f, 0x00, 0xff}, Radius: 3.5, Shape: draw.PyramidGlyph{}},
-	{Color: color.RGBA{0xcc, 0x79, 0xa7, 0xff}, Radius: 3.5, Shape: draw.CrossGlyph{}},
+	{Color: color.RGBA{0xe6, 0x9f, 0x00, 0xff}, Radius: 6, Shape: draw.PyramidGlyph{}},
+	{Color: color.RGBA{0xcc, 0x79, 0xa7, 0xff}, Radius: 3.5, Shape: draw.SquareGlyph{}},
 	{Color: color.RGBA{0x00, 0x9e, 0x73, 0xff}, Radius: 3.5, Shape: draw.RingGlyph{}},
-	{Color: color.RGBA{0x00, 0x72, 0xb2, 0xff}, Radius: 3, Shape: draw.CircleGlyph{}},
+	{Color: color.RGBA{0x00, 0x72, 0xb2, 0xff}, Radius: 2.6, Shape: draw.CircleGlyph{}},
 }
-
-// shortestWait is the foot of the logarithmic axis, in milliseconds.
-const shortestWait = 0.1
 
 // drawChart draws goodput and the two waits side by side, above one legend.
 func drawChart(path string, rounds []round) error {
@@ -38,16 +36,16 @@ func drawChart(path string, rounds []round) error {
 		value func(result) float64
 		setY  func(*plot.Plot)
 	}{
-		{fmt.Sprintf("Goodput: tasks done within %v", deadline), result.percent, percentAxis},
-		{"Median wait of the tasks that ran", func(r result) float64 { return max(milliseconds(r.p50), shortestWait) }, waitAxis},
-		{"p99 wait of the tasks that ran", func(r result) float64 { return max(milliseconds(r.p99), shortestWait) }, waitAxis},
+		{fmt.Sprintf("Goodput: tasks done within %g ms", milliseconds(deadline)), result.percent, percentAxis},
+		{"Median wait of the tasks that ran", func(r result) float64 { return onWaitAxis(r.p50) }, waitAxis},
+		{"p99 wait of the tasks that ran", func(r result) float64 { return onWaitAxis(r.p99) }, waitAxis},
 	} {
 		p := plot.New()
 		p.Title.Text, p.Title.Padding = panel.title, 8
 		p.X.Label.Text = "load, as a multiple of capacity"
 		p.X.Tick.Marker = ticks("%g×", 0.5, 1, 1.5, 2, 2.5, 3)
 		grid := plotter.NewGrid()
-		grid.Vertical.Color, grid.Horizontal.Color = color.Gray{0xe8}, color.Gray{0xe8}
+		grid.Vertical.Color, grid.Horizontal.Color = color.Gray{0xd8}, color.Gray{0xd8}
 		p.Add(grid)
 		for i := range strategies {
 			var xys plotter.XYs
@@ -92,12 +90,13 @@ func waitAxis(p *plot.Plot) {
 	limit := plotter.NewFunction(func(float64) float64 { return milliseconds(deadline) })
 	limit.Dashes = []vg.Length{4, 3}
 	p.Add(limit)
-	p.Y.Label.Text = "milliseconds (dashed: the deadline)"
-	p.Y.Scale, p.Y.Min, p.Y.Max = plot.LogScale{}, shortestWait, max(p.Y.Max, 10_000)
-	marker := ticks("%g", shortestWait, 1, 10, 100, 1000, 10_000)
-	marker[0].Label = "≤" + marker[0].Label
-	p.Y.Tick.Marker = marker
+	p.Y.Scale, p.Y.Min, p.Y.Max = plot.LogScale{}, 1, max(p.Y.Max, 2000)
+	p.Y.Tick.Marker = append(ticks("%g ms", 10, 100, 1000),
+		plot.Tick{Value: 1, Label: "≤ 1 ms"}, plot.Tick{Value: milliseconds(deadline), Label: "deadline"})
 }
+
+// onWaitAxis rounds up to a millisecond, below which the timers' grain shows.
+func onWaitAxis(wait time.Duration) float64 { return max(milliseconds(wait), 1) }
 
 func ticks(format string, values ...float64) (all plot.ConstantTicks) {
 	for _, v := range values {
