@@ -1,0 +1,102 @@
+package pool_test
+
+import (
+	"context"
+	"runtime"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/pool"
+	"github.com/sluice/sluice/queue/bounded"
+	"github.com/sluice/sluice/queue/fair"
+	"github.com/sluice/sluice/queue/fifo"
+)
+
+func TestZeroConfigIsAGoodPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, pool.Config{})
+		r.saturate()
+		r.spawnSubmit(bg, nop)
+		r.settlesAt(load{running: runtime.GOMAXPROCS(0), queued: 4096, blocked: 1})
+	})
+}
+
+func TestNewNamesTheFieldAtFault(t *testing.T) {
+	used := fifo.New[pool.Task]()
+	used.Push(pool.NewTask(nop))
+	serial := fair.NewSerial(pool.Task.Key, fair.Config{})
+	for _, c := range []struct {
+		cfg  pool.Config
+		want string
+	}{
+		{pool.Config{MaxWorkers: -1}, "MaxWorkers is negative"},
+		{pool.Config{MinWorkers: -1}, "MinWorkers is negative"},
+		{pool.Config{IdleTimeout: -1}, "IdleTimeout is negative"},
+		{pool.Config{MinWorkers: 3, MaxWorkers: 2}, "MinWorkers .* above MaxWorkers"},
+		{pool.Config{MinWorkers: runtime.GOMAXPROCS(0) + 1}, "MinWorkers .* above MaxWorkers"},
+		{pool.Config{Queue: used}, "Queue is not empty"},
+		{pool.Config{Queue: (*fifo.Queue[pool.Task])(nil)}, "Queue"},
+		{pool.Config{Queue: (*bounded.Queue[pool.Task])(nil)}, "Queue"},
+		{pool.Config{Queue: bounded.New(serial, 0)}, "Queue .*Finisher .*capacity 0"},
+		{pool.Config{Queue: bounded.New(bounded.New(serial, 0), 5)}, "Queue .*capacity 0"},
+		{pool.Config{Queue: new(minimalQueue), Overflow: policy.Evict}, "Overflow .*Evicter"},
+		{pool.Config{Queue: bounded.New(serial, 1), Overflow: policy.Evict}, "Overflow .*Evicter"},
+		{pool.Config{Overflow: policy.Action(-1)}, "Overflow .*unknown"},
+		{pool.Config{Overflow: policy.Func(nil)}, "Overflow .*nil"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			p, err := pool.New(c.cfg)
+			require.Error(t, err)
+			assert.Regexp(t, `^pool: Config\.`+c.want, err.Error())
+			assert.Nil(t, p)
+		})
+	}
+}
+
+func TestResizeNamesTheBound(t *testing.T) {
+	r := start(t, pool.Config{MaxWorkers: 4, MinWorkers: 2})
+	assert.ErrorContains(t, r.Resize(-1), "below 1")
+	assert.ErrorContains(t, r.Resize(0), "below 1")
+	assert.ErrorContains(t, r.Resize(1), "below MinWorkers")
+	assert.Equal(t, 4, r.Stats().MaxWorkers)
+	assert.NoError(t, r.Resize(2))
+}
+
+var nilContext context.Context
+
+func TestNilTaskOrContextIsAnUncountedRefusal(t *testing.T) {
+	everyCall.run(t, func(t *testing.T, c call) {
+		r := start(t, pool.Config{MaxWorkers: 1})
+		for want, err := range map[string]error{
+			"function is nil": c.do(r.Pool, bg, nil),
+			"context is nil":  c.do(r.Pool, nilContext, r.forbidden),
+		} {
+			assert.ErrorContains(t, err, want)
+			assert.ErrorIs(t, err, pool.ErrNotRun)
+		}
+		assert.Equal(t, pool.Stats{MaxWorkers: 1}, r.Stats())
+	})
+}
+
+func TestNilContextChangesNothing(t *testing.T) {
+	r := start(t, pool.Config{})
+	f := async(bg, r.Pool, nop)
+	for _, err := range []error{r.Wait(nilContext), r.Shutdown(nilContext), await(nilContext, f), r.Group(nilContext).Wait()} {
+		assert.ErrorContains(t, err, "context is nil")
+	}
+	assert.NoError(t, await(bg, f))
+	assert.NoError(t, r.Do(bg, nop))
+	assert.Nil(t, pool.Detach(nilContext))
+}
+
+func TestNilPoolOrInputIsAnError(t *testing.T) {
+	assert.ErrorContains(t, viaFuture(nil, bg, nop), "pool is nil")
+	assert.ErrorContains(t, viaMap(nil, bg, nop), "pool is nil")
+	_, errs := gather(pool.Map(bg, start(t, pool.Config{}).Pool, nil, double))
+	require.Len(t, errs, 1)
+	assert.ErrorContains(t, errs[0], "input sequence is nil")
+}
