@@ -46,7 +46,7 @@ func measure(b *testing.B, start func(*rig)) {
 	r.publish(b.N)
 	b.ResetTimer()
 	start(r)
-	r.until(drained)
+	r.until(r.drained)
 	b.StopTimer()
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msgs/s")
 }

@@ -169,7 +169,7 @@ func TestThreeProcessesOneKilledAndTheServerRestarted(t *testing.T) {
 
 	assert.True(t, killed)
 	assert.Error(t, workers[0].exit())
-	assert.EqualValues(t, total, r.until(drained).AckFloor.Stream)
+	assert.EqualValues(t, total, r.until(r.drained).AckFloor.Stream)
 	for _, w := range workers[1:] {
 		require.NoError(t, w.input.Close())
 		assert.NoError(t, w.exit())

@@ -96,8 +96,9 @@ func (r *rig) until(wanted func(*jetstream.ConsumerInfo) bool) *jetstream.Consum
 	return info
 }
 
-func drained(info *jetstream.ConsumerInfo) bool {
-	return info.NumPending == 0 && info.NumAckPending == 0
+// drained does not ask NumPending, which lags behind a publisher's receipts.
+func (r *rig) drained(info *jetstream.ConsumerInfo) bool {
+	return info.Delivered.Stream == uint64(r.published) && info.NumAckPending == 0
 }
 
 func asked(info *jetstream.ConsumerInfo) bool { return info.NumWaiting > 0 }
@@ -156,7 +157,7 @@ func TestServerRedeliversFailuresButNotPoison(t *testing.T) {
 			}
 		},
 	})
-	r.until(drained)
+	r.until(r.drained)
 	require.NoError(t, f.stop())
 	for id, want := range []int32{1, 2, 3, 1, 1} {
 		assert.Equal(t, want, runs[id].Load(), "message %d", id)
@@ -186,7 +187,7 @@ func TestServerTimesOutNoHeldMessage(t *testing.T) {
 		require.Equal(t, tick+1, deliveriesOf(t, r.next(clock)))
 	}
 	cancel()
-	assert.EqualValues(t, 3, r.until(drained).Delivered.Consumer)
+	assert.EqualValues(t, 3, r.until(r.drained).Delivered.Consumer)
 }
 
 func TestServerSeesTheBoundAndTheHandBack(t *testing.T) {
@@ -239,7 +240,7 @@ func TestServerRestartsUnderAnIdleFeed(t *testing.T) {
 	require.NoError(t, r.server.Restart())
 	r.until(asked)
 	r.publish(10)
-	assert.EqualValues(t, 10, r.until(drained).AckFloor.Stream)
+	assert.EqualValues(t, 10, r.until(r.drained).AckFloor.Stream)
 	assert.NoError(t, f.stop())
 }
 
@@ -295,4 +296,23 @@ func TestServerConsumersThatAreRefused(t *testing.T) {
 	ordered, err := r.js.OrderedConsumer(t.Context(), streamName, jetstream.OrderedConsumerConfig{})
 	require.NoError(t, err)
 	assert.ErrorContains(t, poolnats.Feed(t.Context(), ordered, p, succeed, poolnats.Config{}), "AckPolicy is AckNone")
+}
+
+func TestServerWorkQueueKeepsOnlyWhatMaxDeliverEnded(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, jetstream.ConsumerConfig{})
+	require.NoError(t, r.js.DeleteStream(t.Context(), streamName))
+	stream, err := r.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: streamName, Retention: jetstream.WorkQueuePolicy})
+	require.NoError(t, err)
+	r.consumer, err = stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: consumerName, MaxDeliver: 1})
+	require.NoError(t, err)
+	r.publish(3)
+	startFeed(t, r.consumer, newPool(t, pool.Config{}), func(_ context.Context, msg jetstream.Msg) error {
+		return []error{errFailed, poolnats.ErrPoison, nil}[idOf(msg)]
+	}, poolnats.Config{OnError: ignore})
+	r.until(r.drained)
+	require.Eventually(t, func() bool {
+		info, err := stream.Info(t.Context())
+		return err == nil && info.State.Msgs == 1 && info.State.FirstSeq == 1
+	}, patience, 5*time.Millisecond)
 }
