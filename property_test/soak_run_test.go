@@ -1,0 +1,159 @@
+package property_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/pool"
+)
+
+const (
+	hangAfter   = time.Minute // a round takes milliseconds
+	heapLeeway  = 2 << 20
+	leakChecks  = 500 // rounds between them
+	floodsShare = 2   // one round in so many is a flood
+)
+
+// TestSoak makes one pool after another, and uses each from several goroutines in
+// real time. The seed fixes what each round is and what its clients choose to do,
+// but not how they race.
+func TestSoak(t *testing.T) {
+	seed, others, baseline := seedFromOutside(t), goleak.IgnoreCurrent(), memoryNow().HeapAlloc
+	var rounds, tasks, floodTasks, highest uint64
+	checkFlat := func() {
+		require.NoError(t, goleak.Find(others), "after %d rounds", rounds)
+		highest = max(highest, memoryNow().HeapAlloc)
+		require.Less(t, highest, baseline+heapLeeway, "the live heap after %d rounds", rounds)
+	}
+	watchdog := time.NewTimer(hangAfter)
+	defer watchdog.Stop()
+	for began := time.Now(); rounds < floodsShare || time.Since(began) < *soakFor; {
+		r, isFlood := &round{dice: dice{rand.New(rand.NewPCG(seed, rounds))}}, rounds%floodsShare == 0
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			if isFlood {
+				r.flood()
+			} else {
+				r.mix()
+			}
+		}()
+		watchdog.Reset(hangAfter)
+		select {
+		case <-done:
+		case <-watchdog.C:
+			t.Fatalf("round %d hangs:\n%s", rounds, allStacks())
+		}
+		require.NoError(t, errors.Join(r.faults...), "round %d: %s", rounds, r.about)
+
+		accepted := r.pool.Stats().Accepted
+		tasks, floodTasks = tasks+accepted, floodTasks+accepted*uint64(count(isFlood))
+		if rounds++; rounds%leakChecks == 0 {
+			checkFlat()
+		}
+	}
+	checkFlat()
+	t.Logf("%d tasks in %d rounds, %d of them in floods; the live heap began at %d KiB, and was at most %d KiB",
+		tasks, rounds, floodTasks, baseline>>10, highest>>10)
+}
+
+// A dice is one goroutine's source of choices.
+type dice struct{ *rand.Rand }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+func (d dice) split() dice      { return dice{rand.New(rand.NewPCG(d.Uint64(), 0))} }
+
+func roll[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
+
+// dawdle lets other goroutines run, for a varying while.
+func (d dice) dawdle() {
+	for range roll(d, 0, 1, 3, 20) {
+		runtime.Gosched()
+	}
+}
+
+// A round is the life of one pool.
+type round struct {
+	dice
+	about string
+	pool  *pool.Pool
+
+	clients   int
+	limit     int // the most that MaxWorkers ever is
+	resizes   bool
+	inCallers bool // tasks may run in their callers
+	executing gauge
+
+	mu     sync.Mutex
+	faults []error
+}
+
+func (r *round) fault(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.faults) < 10 {
+		r.faults = append(r.faults, fmt.Errorf(format, args...))
+	}
+}
+
+// open completes the configuration, and makes the pool.
+func (r *round) open(s strategy, capacity int, action policy.Action, config pool.Config) {
+	r.clients, r.limit, r.resizes = roll(r.dice, 1, 2, 4, 8), roll(r.dice, 1, 2, 3, 8, 32), r.oneIn(3)
+	r.inCallers = action == policy.CallerRuns || action == mixedPolicy
+	config.MaxWorkers, config.MinWorkers = r.limit, r.IntN(2)
+	config.IdleTimeout = roll(r.dice, 0, time.Microsecond, 100*time.Microsecond)
+	if config.Overflow == nil {
+		config.Overflow = policyFor(s, action)
+	}
+	r.about = fmt.Sprintf("%s of capacity %d, %s, %d workers, %d clients", s.name, capacity, policyName(action), r.limit, r.clients)
+	var err error
+	if r.pool, err = pool.New(config); err != nil {
+		panic(err)
+	}
+}
+
+// meddle makes one call that is no submit and does not stop the pool.
+func (r *round) meddle(d dice) {
+	switch d.IntN(4) {
+	case 0:
+		r.pool.Pause()
+		d.dawdle()
+		r.pool.Resume()
+	case 1:
+		if r.resizes {
+			r.expectNil("Resize", r.pool.Resize(1+d.IntN(r.limit)))
+		}
+	default:
+		r.expectNil("Stats", imbalance(r.pool.Stats()))
+	}
+	d.dawdle()
+}
+
+func (r *round) expectNil(what string, err error) {
+	if err != nil {
+		r.fault("%s: %w", what, err)
+	}
+}
+
+// close ends the pool, and checks it against the number of tasks that ran.
+func (r *round) close(ran func() int) pool.Stats {
+	r.expectNil("Close", r.pool.Close())
+	stats := r.pool.Stats()
+	r.expectNil("Stats", imbalance(stats))
+	if n := ran(); stats.Workers+stats.Running+stats.Queued != 0 || stats.Succeeded+stats.Failed != uint64(n) {
+		r.fault("%d tasks ran, and after Close the pool has %+v", n, stats)
+	}
+	if peak := int(r.executing.peak.Load()); peak > r.limit+r.clients*count(r.inCallers) {
+		r.fault("%d tasks executed at once", peak)
+	}
+	return stats
+}
