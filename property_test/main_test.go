@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 }
 
 // seedFromOutside returns and logs a seed for a test that does not use rapid. It is
-// rapid's if that was given, so one setting fixes them all.
+// rapid's if that was given, so one setting fixes both.
 func seedFromOutside(t *testing.T) uint64 {
 	seed := flag.Lookup("rapid.seed").Value.(flag.Getter).Get().(uint64)
 	if seed == 0 {

@@ -171,8 +171,13 @@ func (r *reference) cancelTask(t *task) {
 	r.dismiss(t, notRunFor(context.Canceled))
 }
 
+func (r *reference) cancel(g *governor, governed []*task) {
+	g.cancelled = true
+	r.leavers = len(where(governed, func(t *task) bool { return t.want.phase == inLine || t.want.phase == inQueue }))
+}
+
 func (r *reference) cancelCall(c *call) {
-	c.cancelled = true
+	r.cancel(c.governor, c.tasks)
 	for _, t := range c.tasks {
 		switch {
 		case t.via.owned() && t.via != viaGo:
@@ -186,7 +191,7 @@ func (r *reference) cancelCall(c *call) {
 }
 
 func (r *reference) cancelGroup(g *group) {
-	g.cancelled = true
+	r.cancel(g.governor, g.members)
 	if !g.want.settled {
 		r.failGroup(g, errorOf(context.Canceled))
 	}

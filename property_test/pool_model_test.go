@@ -33,6 +33,7 @@ type reference struct {
 	asked    []policy.Overflow      // what a custom policy should have been asked
 	waits    []*wait
 	moves    []func() // of goroutines that this step has woken
+	leavers  int      // unstarted tasks whose context this step has ended, which need not go at once
 	step     int
 	arrivals int
 
@@ -70,7 +71,7 @@ func (r *reference) settle() {
 		if len(r.moves) == 0 {
 			break
 		}
-		r.raced = r.raced || len(r.moves) > 1 && !r.closed
+		r.raced = r.raced || (len(r.moves) > 1 || r.leavers > 1) && !r.closed
 		move := r.moves[0]
 		r.moves = r.moves[1:]
 		move()
@@ -78,7 +79,7 @@ func (r *reference) settle() {
 	if s, ok := r.nextSighting(); ok {
 		r.complaint = fmt.Sprintf("the pool took %v out of the queue by %s for no reason", s.task, s.how)
 	}
-	r.step++
+	r.step, r.leavers = r.step+1, 0
 }
 
 func (r *reference) idle() bool     { return r.stats.Running+r.stats.Queued == 0 }

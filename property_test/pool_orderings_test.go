@@ -174,16 +174,15 @@ const (
 
 type service struct{ offered, inTime, shed, possible int }
 
-// offerLoad sends requests at random moments, at load times what the workers can do.
-// The pool is not told of the deadline, so only the queue can save it from serving
-// requests that are too late.
-func offerLoad(t *testing.T, q taskQueue, workers int, load float64, seed uint64) service {
+// offerLoad sends requests at load times what the workers can do, with gaps whose
+// mean is 1 before scaling. The pool is not told of the deadline, so only the queue
+// can save it from serving requests that are too late.
+func offerLoad(t *testing.T, q taskQueue, workers int, load float64, gap func() float64) service {
 	var inTime, shed atomic.Int32
 	p := openPool(t, pool.Config{
 		MaxWorkers: workers, Queue: bounded.New(q, 1000), Overflow: policy.Reject,
 		OnError: func(_ pool.Task, err error) { shed.Add(int32(count(errors.Is(err, pool.ErrEvicted)))) },
 	})
-	random, gap := rand.New(rand.NewPCG(seed, 0)), float64(requestCost)/float64(workers)/load
 	offered := 0
 	for end := time.Now().Add(offerFor); time.Now().Before(end); offered++ {
 		arrival := time.Now()
@@ -192,7 +191,7 @@ func offerLoad(t *testing.T, q taskQueue, workers int, load float64, seed uint64
 			inTime.Add(int32(count(time.Since(arrival) <= requestDeadline)))
 			return nil
 		})
-		time.Sleep(time.Duration(random.ExpFloat64() * gap))
+		time.Sleep(time.Duration(gap() * float64(requestCost) / float64(workers) / load))
 	}
 	require.NoError(t, p.Close())
 	return service{offered, int(inTime.Load()), int(shed.Load()), workers * int(offerFor/requestCost)}
@@ -200,19 +199,25 @@ func offerLoad(t *testing.T, q taskQueue, workers int, load float64, seed uint64
 
 func TestAdaptiveAnswersInTimeUnderOverload(t *testing.T) {
 	newAdaptive := func() taskQueue { return adaptive.New[pool.Task](adaptive.Config{}) }
-	seed := seedFromOutside(t)
 	for _, workers := range []int{1, 4} {
 		t.Run(strconv.Itoa(workers)+" workers", func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				over := offerLoad(t, newAdaptive(), workers, 2, seed)
-				plain := offerLoad(t, fifo.New[pool.Task](), workers, 2, seed)
-				under := offerLoad(t, newAdaptive(), workers, 0.6, seed)
-				t.Logf("at twice capacity %+v, on a FIFO %+v; at 0.6 of capacity %+v", over, plain, under)
-				require.GreaterOrEqual(t, over.inTime, over.possible*9/10)
-				require.Positive(t, over.shed)
-				require.Less(t, plain.inTime, plain.possible/10, "the load does not overwhelm a FIFO")
-				require.Zero(t, under.shed)
-				require.GreaterOrEqual(t, under.inTime, under.offered*99/100)
+				// The seed is fixed, since chance can bunch any random load into an overload.
+				random, even := rand.New(rand.NewPCG(1, 2)).ExpFloat64, func() float64 { return 1 }
+				for _, gap := range []func() float64{random, even} {
+					got := offerLoad(t, newAdaptive(), workers, 2, gap)
+					onFIFO := offerLoad(t, fifo.New[pool.Task](), workers, 2, gap)
+					t.Logf("at twice capacity %+v, and on a FIFO %+v", got, onFIFO)
+					require.GreaterOrEqual(t, got.inTime, got.possible*9/10)
+					require.Positive(t, got.shed)
+					require.Less(t, onFIFO.inTime, onFIFO.possible/10, "the load does not overwhelm a FIFO")
+				}
+				for _, got := range []service{
+					offerLoad(t, newAdaptive(), workers, 0.7, random), offerLoad(t, newAdaptive(), workers, 0.99, even),
+				} {
+					require.Zero(t, got.shed, "below capacity")
+					require.Equal(t, got.offered, got.inTime, "below capacity")
+				}
 			})
 		})
 	}

@@ -54,7 +54,7 @@ func (f fate) allows(err error) bool {
 }
 
 func (f fate) has(reason error) bool {
-	return slices.ContainsFunc(f, func(s errorShape) bool { return s.is == reason })
+	return slices.ContainsFunc(f, func(s errorShape) bool { return errors.Is(s.is, reason) })
 }
 
 // A via is a way of submitting.
