@@ -96,13 +96,17 @@ func TestFutureAllocatesTwice(t *testing.T) {
 	eachContext(t, lean, func(t *testing.T, s setup, ctx context.Context) {
 		for _, ahead := range []int{1, 100} {
 			r, futures := s.start(t, 4, 1024), make([]*pool.Future[int], ahead)
+			want := 2.0
+			if ahead == 1 && ctx.Done() != nil && s.has(finishes) {
+				want += 4 // it is queued alone, so it pays for the watch on its context
+			}
 			assert.Less(t, allocsPerTask(r, func(i int) {
 				if futures[i%ahead] = pool.Async(ctx, r.Pool, value); (i+1)%ahead == 0 {
 					for _, f := range futures {
 						_, _ = f.Wait(ctx)
 					}
 				}
-			}), 2+2*slack, "%d at a time", ahead)
+			}), want+2*slack, "%d at a time", ahead)
 		}
 	})
 }

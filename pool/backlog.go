@@ -2,7 +2,9 @@ package pool
 
 import (
 	"errors"
+	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/queue/bounded"
@@ -29,6 +31,7 @@ type backlog struct {
 	queue    queue.Queue[Task]
 	capacity int   // from the bounded wrappers, which are taken off
 	fault    error // why the queue is broken, if it is
+	doubtful Task  // one that the queue may have stored before its Push panicked
 
 	remover  queue.Remover[Task]
 	shedder  queue.Shedder[Task]
@@ -42,7 +45,13 @@ type backlog struct {
 	negative          bool // the default queue may hold a priority below 0
 }
 
-func (b *backlog) init(q queue.Queue[Task]) {
+// init adopts Config.Queue, or says what is wrong with it.
+func (b *backlog) init(q queue.Queue[Task], mustEvict bool) (err error) {
+	defer func() {
+		if value := recover(); value != nil { // a nil pointer, most likely
+			err = fmt.Errorf("pool: Config.Queue cannot be used: %w", newPanicError(value))
+		}
+	}()
 	b.capacity = unlimited
 	if q == nil {
 		q, b.capacity, b.isDefault = priority.New(Task.Priority), defaultCapacity, true
@@ -60,9 +69,20 @@ func (b *backlog) init(q queue.Queue[Task]) {
 	b.shedder, _ = queue.As[queue.Shedder[Task]](q)
 	b.evicter, _ = queue.As[queue.Evicter[Task]](q)
 	b.finisher, _ = queue.As[queue.Finisher[Task]](q)
+
+	inner, bounded := queue.As[*bounded.Queue[Task]](q) // under a user's wrapper
+	switch {
+	case q.Len() != 0:
+		return fmt.Errorf("pool: Config.Queue is not empty (length %d)", q.Len())
+	case mustEvict && b.evicter == nil:
+		return errors.New("pool: Config.Overflow is policy.Evict, but Config.Queue is not a queue.Evicter")
+	case b.finisher != nil && (b.capacity == 0 || bounded && inner.Cap() == 0):
+		return errors.New("pool: Config.Queue is a queue.Finisher with capacity 0, so no task could ever start")
+	}
+	return nil
 }
 
-// contain is deferred by every method that calls the queue.
+// contain is deferred around calls of the queue.
 func (b *backlog) contain() {
 	if value := recover(); value != nil {
 		b.fail(newPanicError(value))
@@ -76,12 +96,23 @@ func (b *backlog) fail(err error) {
 }
 
 // push adds t if there is room.
-func (b *backlog) push(t Task) bool {
+func (b *backlog) push(t Task) (pushed bool) {
 	// A tombstone that cannot be swept keeps its place, or they could pile up.
 	if b.live >= b.capacity || b.remover == nil && b.live+b.dead >= b.capacity {
 		return false
 	}
-	defer b.contain()
+	if b.fault != nil {
+		return false
+	}
+	defer func() {
+		if pushed {
+			return
+		}
+		if value := recover(); value != nil {
+			b.fail(newPanicError(value))
+			b.doubtful = t
+		}
+	}()
 	for !b.queue.Push(t) {
 		// The queue has a bound of its own, and tombstones count against that.
 		if b.dead == 0 || b.remover == nil || b.fault != nil {
@@ -89,7 +120,9 @@ func (b *backlog) push(t Task) bool {
 		}
 		b.sweep()
 	}
-	b.negative = b.isDefault && (t.priority < 0 || b.negative && b.live > 0)
+	if b.isDefault && (t.priority < 0 || b.live == 0) {
+		b.negative = t.priority < 0
+	}
 	b.live++
 	return true
 }
@@ -150,7 +183,25 @@ func (b *backlog) giveUp(next func() (Task, bool)) (Task, bool) {
 }
 
 // drain removes the tasks in queue order. From a broken queue it gets what it can.
-func (b *backlog) drain() (tasks []Task) {
+func (b *backlog) drain() []Task {
+	doubtful := b.doubtful
+	b.doubtful = Task{}
+	if doubtful.origin == nil || doubtful.job() != nil { // a job would pass for a tombstone
+		return b.removeAll()
+	}
+	// That task has an owner elsewhere, so it must not come out here too. If the
+	// count is right without it, any task that looks the same is another.
+	want := b.live
+	b.live++
+	tasks := b.removeAll()
+	if i := slices.IndexFunc(tasks, doubtful.same); i >= 0 && len(tasks) != want {
+		tasks = slices.Delete(tasks, i, i+1)
+	}
+	b.live = want - len(tasks)
+	return tasks
+}
+
+func (b *backlog) removeAll() (tasks []Task) {
 	for t, ok := b.pop(); ok; t, ok = b.pop() {
 		tasks = append(tasks, t)
 		if b.finisher != nil {

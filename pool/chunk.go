@@ -11,7 +11,7 @@ const (
 	spareChunks = defaultCapacity/fullChunk + 4
 )
 
-// A chunk is a stretch of the lane. It fills a cache line.
+// A chunk is a stretch of the lane. On 64-bit machines it fills a cache line.
 type chunk struct {
 	// window is next<<16 | end: tasks[next:end] may be claimed. Only the lane's
 	// head has an open window.

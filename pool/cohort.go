@@ -19,6 +19,7 @@ type cohort struct {
 
 	ctx  context.Context // nil if nothing is to be watched
 	stop func() bool
+	host *job // the future that ctx came from
 	node list.Node[cohort]
 }
 
@@ -46,7 +47,7 @@ func (cs *cohorts) of(j *job) *cohort {
 		if cs.byDone == nil {
 			cs.byDone = make(map[<-chan struct{}]*cohort)
 		}
-		c = &cohort{ctx: j.parent()}
+		c = &cohort{ctx: j.parent(), host: j}
 		cs.byDone[j.Done()] = c
 		cs.grown = cs.grown || len(cs.byDone) > 1024
 	}
@@ -59,7 +60,8 @@ func (p *Pool) watchLocked(j *job) {
 	if j.cohort == nil {
 		j.cohort = p.cohorts.of(j)
 		if j.cohort.empty() {
-			p.occupyLocked(j.cohort)
+			p.cohorts.occupied.PushBack(&j.cohort.node, j.cohort)
+			p.armLocked(j.cohort)
 		}
 		if startBy := j.task().StartBy(); !startBy.IsZero() {
 			j.timing.expiry = time.AfterFunc(time.Until(startBy), func() { p.cancel(j, ErrExpired) })
@@ -76,8 +78,7 @@ func (p *Pool) watchLocked(j *job) {
 	}
 }
 
-func (p *Pool) occupyLocked(c *cohort) {
-	p.cohorts.occupied.PushBack(&c.node, c)
+func (p *Pool) armLocked(c *cohort) {
 	if c.ctx == nil {
 		return
 	}
@@ -98,6 +99,9 @@ func (p *Pool) unwatchLocked(j *job) {
 	j.node.Remove()
 	j.cohort = nil
 	if !c.empty() {
+		if j == c.host {
+			p.rehostLocked(c)
+		}
 		return
 	}
 	c.node.Remove()
@@ -109,6 +113,17 @@ func (p *Pool) unwatchLocked(j *job) {
 		if cs.grown && len(cs.byDone) == 0 {
 			cs.byDone, cs.grown = nil, false
 		}
+	}
+}
+
+// rehostLocked moves the watch to the newest future's context. That ends with the
+// old one, but may carry other values, and those of the old must be let go.
+func (p *Pool) rehostLocked(c *cohort) {
+	c.host = c.jobs.Back()
+	if ctx := c.host.parent(); identify(&ctx) != identify(&c.ctx) {
+		c.stop()
+		c.ctx = ctx
+		p.armLocked(c)
 	}
 }
 

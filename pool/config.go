@@ -22,6 +22,10 @@ const (
 // concurrently. They may call the pool's non-blocking methods. A task holds its
 // slot through its hooks, and its caller learns the result after them. A panic in
 // a hook is logged.
+//
+// The hooks of a dropped task may run inside the call that dropped it, such as a
+// Submit that evicts, or Cancel or Abort. So do not call the pool while holding a
+// lock that a hook takes.
 type Config struct {
 	// MaxWorkers is the most tasks that execute at once. Workers are started on
 	// demand. The default is GOMAXPROCS.
@@ -81,30 +85,7 @@ func (c Config) withDefaults() (Config, error) {
 	if action, ok := c.Overflow.(policy.Action); ok && !known(action) {
 		return c, fmt.Errorf("pool: Config.Overflow is the unknown %v", action)
 	}
-	return c, c.checkQueue()
-}
-
-func (c Config) checkQueue() (err error) {
-	if c.Queue == nil {
-		return nil
-	}
-	defer func() {
-		if value := recover(); value != nil { // a nil pointer, most likely
-			err = fmt.Errorf("pool: Config.Queue cannot be used: %w", newPanicError(value))
-		}
-	}()
-	_, evicter := queue.As[queue.Evicter[Task]](c.Queue)
-	_, finisher := queue.As[queue.Finisher[Task]](c.Queue)
-	bound, bounded := queue.As[interface{ Cap() int }](c.Queue)
-	switch {
-	case c.Queue.Len() != 0:
-		return fmt.Errorf("pool: Config.Queue is not empty (length %d)", c.Queue.Len())
-	case c.Overflow == policy.Evict && !evicter:
-		return errors.New("pool: Config.Overflow is policy.Evict, but Config.Queue is not a queue.Evicter")
-	case finisher && bounded && bound.Cap() == 0:
-		return errors.New("pool: Config.Queue is a queue.Finisher with capacity 0, so no task could ever start")
-	}
-	return nil
+	return c, nil
 }
 
 func known(action policy.Action) bool { return policy.Block <= action && action <= policy.Evict }

@@ -88,8 +88,7 @@ func (p *Pool) admitFirstLocked() bool {
 	if refusal == nil {
 		p.counts.accepted++
 	}
-	first.waiter.line = nil
-	p.wakeLocked(first.waiter, refusal)
+	p.callUpLocked(first.waiter, refusal)
 	return true
 }
 

@@ -2,6 +2,11 @@ package pool
 
 import "time"
 
+// maxReporters is how many goroutines may be in the hooks of dropped tasks before
+// the workers run those hooks themselves. So hooks that cannot keep up with a
+// shedding queue slow the pool down, rather than pile up.
+const maxReporters = 256
+
 // A drop is an unstarted task whose hooks are due.
 type drop struct {
 	task Task
@@ -60,7 +65,7 @@ func (p *Pool) cancelAllLocked(jobs []*job, err error) {
 func (p *Pool) reportDrops(drops []drop) {
 	defer func() {
 		if len(drops) > 0 { // a hook called Goexit
-			go p.reportDrops(drops[:len(drops):len(drops)])
+			go p.reportDrops(drops)
 		}
 	}()
 	for len(drops) > 0 {

@@ -14,16 +14,16 @@ var ErrNotRun = errors.New("pool: task not run")
 // Reasons why a task did not run. Test for them with [errors.Is].
 var (
 	// ErrFull refuses a task that found no room.
-	ErrFull error = &notRunError{text: "pool: queue is full"}
+	ErrFull error = notRunError("pool: queue is full")
 
 	// ErrClosed refuses a task because the pool is shutting down or closed.
-	ErrClosed error = &notRunError{text: "pool: closed"}
+	ErrClosed error = notRunError("pool: closed")
 
 	// ErrEvicted drops a task that the queue evicted or shed.
-	ErrEvicted error = &notRunError{text: "pool: task evicted from the queue"}
+	ErrEvicted error = notRunError("pool: task evicted from the queue")
 
 	// ErrExpired drops or refuses a task that had not started by its [StartBy].
-	ErrExpired error = &notRunError{text: "pool: task not started in time"}
+	ErrExpired error = notRunError("pool: task not started in time")
 
 	// ErrAborted drops the tasks that were waiting at [Pool.Abort]. It is also
 	// the cause of the running tasks' cancellation, so it matches [ErrNotRun]
@@ -32,15 +32,16 @@ var (
 )
 
 var (
-	errNilContext = &notRunError{text: "pool: context is nil"}
-	errNilFunc    = &notRunError{text: "pool: task function is nil"}
-	errNilPool    = &notRunError{text: "pool: pool is nil"}
-	errNilInput   = &notRunError{text: "pool: input sequence is nil"}
+	errNilContext = notRunError("pool: context is nil")
+	errNilFunc    = notRunError("pool: task function is nil")
+	errNilPool    = notRunError("pool: pool is nil")
+	errNilInput   = notRunError("pool: input sequence is nil")
 
+	errBroken           = fmt.Errorf("%w because its queue failed", ErrClosed)
 	errAbortedUnstarted = notRun(ErrAborted)
 	errCancelled        = notRun(context.Canceled)
 
-	errWaitNilContext = errors.New(errNilContext.text) // says nothing of any task
+	errWaitNilContext = errors.New(string(errNilContext)) // says nothing of any task
 
 	errGoexit   = errors.New("pool: task called runtime.Goexit")
 	errSelfWait = errors.New("pool: a task cannot wait for its own pool to finish")
@@ -48,23 +49,20 @@ var (
 		"(a queue.Finisher); use Submit")
 )
 
-// A notRunError matches ErrNotRun as well as its reason.
-type notRunError struct {
-	text   string // used if there is no reason
-	reason error
-}
+// A notRunError is a sentinel that matches ErrNotRun too.
+type notRunError string
 
-func notRun(reason error) error { return &notRunError{reason: reason} }
+func (e notRunError) Error() string { return string(e) }
+func (e notRunError) Unwrap() error { return ErrNotRun }
 
-func (e *notRunError) Error() string {
-	if e.reason == nil {
-		return e.text
-	}
-	return ErrNotRun.Error() + ": " + e.reason.Error()
-}
+// A reasonedError matches both its parts. Unlike fmt.Errorf it formats them only
+// when asked, so that no user's Error method runs under the pool's lock.
+type reasonedError struct{ what, why error }
 
-func (e *notRunError) Is(target error) bool { return target == ErrNotRun }
-func (e *notRunError) Unwrap() error        { return e.reason }
+func (e *reasonedError) Error() string   { return e.what.Error() + ": " + e.why.Error() }
+func (e *reasonedError) Unwrap() []error { return []error{e.what, e.why} }
+
+func notRun(why error) error { return &reasonedError{ErrNotRun, why} }
 
 // contextError returns nil if ctx is live, and else an error that matches both
 // its Err and its cause.
@@ -74,7 +72,7 @@ func contextError(ctx context.Context) error {
 		return nil
 	}
 	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		return fmt.Errorf("%w: %w", err, cause)
+		return &reasonedError{err, cause}
 	}
 	return err
 }

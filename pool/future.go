@@ -10,7 +10,7 @@ func (p *Pool) Do(ctx context.Context, fn Func, opts ...Option) error {
 	if err := checkArguments(ctx, fn == nil); err != nil {
 		return err
 	}
-	ctx.Done() // see signalOf
+	ctx.Done() // or in nested calls each Err would ask every ancestor in turn
 	call := new(struct {
 		job     job
 		outcome outcome
@@ -120,7 +120,10 @@ func (f *Future[T]) Cancel() {
 	p.lock()
 	defer p.unlockAndReport()
 	if j := f.outcome.job; j != nil {
-		p.stopLocked(j)
+		if j.state == jobStarted {
+			j.listen().cancel(nil)
+		}
+		j.stopped.Store(true) // in case no worker has entered it yet
 		p.cancelLocked(j, errCancelled)
 	}
 }

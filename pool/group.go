@@ -28,11 +28,12 @@ type Group struct {
 	cohort  cohort
 	blocked list.List[waiter] // calls of Go, in the group's line or the pool's
 	waiters list.List[waiter] // calls of Wait
-	signals list.List[doneSignal]
+	started list.List[job]
+	node    list.Node[Group] // in Pool.started
 }
 
 // Group returns an empty group. Its members take their values and cancellation
-// from ctx. If ctx is a task's, [Group.Wait] is nested.
+// from ctx. If ctx is a task's, every call on the group is nested.
 func (p *Pool) Group(ctx context.Context) *Group {
 	if ctx == nil {
 		g := p.Group(context.Background())
@@ -53,6 +54,9 @@ func (g *Group) Go(ctx context.Context, fn Func, opts ...Option) error {
 	if err := checkArguments(ctx, fn == nil); err != nil {
 		g.fail(err)
 		return err
+	}
+	if g.lender != nil {
+		ctx = g.ctx // Wait could not lend its slot to a blocked call
 	}
 	return g.pool.admitOwned(ctx, g.ctx, &job{group: g}, fn, opts)
 }
@@ -93,9 +97,9 @@ func (g *Group) failure() error {
 	return nil
 }
 
-// enterLocked counts t as a member and applies the limit, which may release the
+// enterMayUnlock counts t as a member and applies the limit, which may release the
 // lock. Unless that has decided t's fate, t goes on to look for room.
-func (g *Group) enterLocked(ctx context.Context, t Task) (decided bool, err error) {
+func (g *Group) enterMayUnlock(ctx context.Context, t Task) (decided bool, err error) {
 	full := g.fullLocked()
 	g.pending++
 	g.waited = false
@@ -105,7 +109,7 @@ func (g *Group) enterLocked(ctx context.Context, t Task) (decided bool, err erro
 	if err := g.pool.vetLocked(ctx, t); err != nil {
 		return true, err
 	}
-	nested, err := g.pool.lineUpLocked(ctx, t, &g.line, jobHeld)
+	nested, err := g.pool.lineUpMayUnlock(ctx, t, &g.line, jobHeld)
 	return nested || err != nil, err
 }
 
@@ -118,8 +122,7 @@ func (g *Group) releaseLocked() {
 		first := g.line.first()
 		g.line.removeFirst()
 		if first.waiter != nil {
-			first.waiter.line = nil
-			p.wakeLocked(first.waiter, nil)
+			p.callUpLocked(first.waiter, nil)
 		} else { // accepted already, so no policy may refuse it now
 			p.advanceLocked(first.task, jobLined)
 			p.line.join(first)
@@ -154,7 +157,7 @@ func (g *Group) failLocked(err error) {
 	first := err // a copy, so that only a failure allocates
 	g.failed.Store(&first)
 	if g.ctx.Err() == nil { // else the context is about to tell them, and its Err
-		endAllLocked(&g.signals, err)
+		interruptAll(&g.started, err)
 	}
 	g.pool.turnAwayLocked(&g.blocked, notRun(err))
 	g.pool.cancelAllLocked(g.cohort.members(), notRun(err))

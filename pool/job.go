@@ -19,20 +19,20 @@ type job struct {
 	submitted       time.Duration // since Pool.epoch, if OnDone is set
 	producer        producer      // runs in place of fn, if the task yields a value
 
-	// The owners. Submit's tasks have neither, and Map's have both. If there is
-	// one, the submitter's context governs the task.
+	// The owners: an outcome for Do and Async, a group for Go, both for Map and
+	// neither for Submit. If there is one, the submitter's context governs the task.
 	outcome *outcome
 	group   *Group
 
-	scope   scope                      // the running task's context, if it is cancellable
-	signal  atomic.Pointer[doneSignal] // made when the task first asks for Done
+	scope   scope                      // the running task's context, if it has an owner
+	signal  atomic.Pointer[doneSignal] // made on demand
 	stopped atomic.Bool                // the job was cancelled by its future, or has ended
 
 	// Guarded by Pool.mu.
 	state  jobState
-	watch  bool    // no caller watches the context, so the pool must
-	cohort *cohort // while waiting
-	node   list.Node[job]
+	watch  bool           // no caller watches the context, so the pool must
+	cohort *cohort        // while waiting
+	node   list.Node[job] // in its cohort, and then among the started jobs
 }
 
 // A producer is the typed part of a task that yields a value.
@@ -66,9 +66,6 @@ func (j *job) task() Task { return Task{fn: j.fn, priority: j.priority, origin: 
 
 func (j *job) owned() bool { return j.outcome != nil || j.group != nil }
 
-// cancellable reports whether anything but Abort can end the task's context.
-func (j *job) cancellable() bool { return j.owned() || j.hasTimeout() }
-
 // obstacle returns the reason why the job must not start, if there is one. It
 // needs no lock.
 func (j *job) obstacle() error {
@@ -101,17 +98,20 @@ func (p *Pool) advanceJobLocked(j *job, to jobState) {
 	from := j.state
 	j.state = to
 	switch {
-	case to.waiting() && from != jobLined:
+	case from == jobFresh && to.waiting(), from == jobHeld && to == jobLined:
 		p.watchLocked(j)
-	case !to.waiting() && from.waiting():
+	case from.waiting() && !to.waiting():
 		p.unwatchLocked(j)
+	}
+	if to == jobStarted && j.owned() {
+		p.started.add(j)
 	}
 }
 
 // withdrawLocked takes a waiting job out of the running for a worker. Its entry
 // in the queue or line stays behind as a tombstone, which is skipped when it comes
 // up and swept when tombstones outnumber the rest. So this takes amortized O(1)
-// time on any queue.
+// time, unless the queue has a bound of its own: see backlog.push.
 func (p *Pool) withdrawLocked(j *job, to jobState) {
 	from := j.state
 	p.advanceJobLocked(j, to)
@@ -133,11 +133,11 @@ func (p *Pool) resolveLocked(t Task, err error) {
 	if j == nil {
 		return
 	}
-	ran := j.state == jobStarted
-	j.state = jobEnded
-	if ran && j.cancellable() {
-		p.stopLocked(j)
+	if j.state == jobStarted && j.owned() {
+		p.started.remove(j)
+		j.stop()
 	}
+	j.state = jobEnded
 	if j.outcome != nil {
 		p.settleOutcomeLocked(j.outcome, err)
 	}

@@ -190,7 +190,11 @@ func (p *Pool) topUpLocked() {
 
 // shutWindowLocked books a success for each claim, since that is what ended the
 // claiming worker's task before.
-func (p *Pool) shutWindowLocked() { p.counts.succeeded += uint64(p.lane.shutWindow()) }
+func (p *Pool) shutWindowLocked() {
+	claimed := uint64(p.lane.shutWindow())
+	p.counts.succeeded += claimed
+	p.pace.picked += claimed
+}
 
 // spillLocked moves the lane's tasks to where they would be without it.
 func (p *Pool) spillLocked() {

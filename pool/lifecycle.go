@@ -91,7 +91,7 @@ func (p *Pool) Abort() []Task {
 	defer p.unlockAndReport()
 	p.spillLocked()
 	p.abort(ErrAborted)
-	endAllLocked(&p.signals, ErrAborted)
+	p.started.interrupt(ErrAborted)
 	return p.closeLocked(errAbortedUnstarted, dropReturned)
 }
 
@@ -165,11 +165,6 @@ func (p *Pool) closeLocked(reason error, kind dropKind) []Task {
 	for _, t := range tasks {
 		p.dropAsLocked(drop{t, reason, kind})
 	}
-
-	// What a broken queue has kept is lost with it, but for the jobs.
-	p.cancelAllLocked(p.waitingJobsLocked(), reason)
-	p.counts.dropped += uint64(max(0, p.backlog.live))
-	p.backlog.live = 0
 	return tasks
 }
 
@@ -179,9 +174,15 @@ func (p *Pool) breakDownLocked() {
 		return
 	}
 	p.brokenDown = true
-	p.refusal = fmt.Errorf("%w because its queue failed: %w", ErrClosed, p.backlog.fault)
+	p.refusal = &reasonedError{errBroken, p.backlog.fault}
 	p.postLocked(drop{err: p.refusal, kind: dropFault})
 	p.closeLocked(p.refusal, dropOrdinary)
+
+	// The queue may have kept some. The jobs among them can still be reached, and
+	// the plain tasks only counted.
+	p.cancelAllLocked(p.waitingJobsLocked(), p.refusal)
+	p.counts.dropped += uint64(max(0, p.backlog.live))
+	p.backlog.live = 0
 }
 
 func (p *Pool) idleLocked() bool {

@@ -1,8 +1,7 @@
 package pool
 
 import (
-	"math"
-
+	"github.com/sluice/sluice/internal/ring"
 	"github.com/sluice/sluice/queue/priority"
 )
 
@@ -29,39 +28,51 @@ type line struct {
 	tickets    *priority.Queue[ticket]
 
 	// In a strict line nothing overtakes an accepted task, whose submitter may be
-	// counting on the order of a key. Later tickets rank no higher than ceiling.
-	strict  bool
-	ceiling int
+	// counting on the order of a key. It moves to fixed, with those ahead of it.
+	strict bool
+	fixed  ring.Ring[ticket] // comes before tickets
 }
 
 func (l *line) join(t ticket) {
 	if l.tickets == nil {
-		l.tickets = priority.New(func(t ticket) int { return min(t.task.priority, l.ceiling) })
+		l.tickets = priority.New(func(t ticket) int { return t.task.priority })
 	}
-	if l.live == 0 {
-		l.ceiling = math.MaxInt
-	}
-	if l.strict && t.waiter == nil {
-		l.ceiling = min(l.ceiling, t.task.priority)
-	}
-	l.tickets.Push(t)
 	l.live++
+	if !l.strict || t.waiter != nil {
+		l.tickets.Push(t)
+		return
+	}
+	for ahead, ok := l.tickets.Peek(); ok && ahead.task.priority >= t.task.priority; ahead, ok = l.tickets.Peek() {
+		l.tickets.Pop()
+		l.fixed.PushBack(ahead)
+	}
+	l.fixed.PushBack(t)
 }
 
 // first returns the first ticket of a line that is not empty.
 func (l *line) first() ticket {
 	for {
-		if t, _ := l.tickets.Peek(); !t.void() {
+		t, _ := l.tickets.Peek()
+		if l.fixed.Len() > 0 {
+			t = *l.fixed.At(0)
+		}
+		if !t.void() {
 			return t
 		}
-		l.tickets.Pop()
+		l.pop()
 		l.dead--
+	}
+}
+
+func (l *line) pop() {
+	if _, ok := l.fixed.PopFront(); !ok {
+		l.tickets.Pop()
 	}
 }
 
 // removeFirst removes the ticket that first has just returned.
 func (l *line) removeFirst() {
-	l.tickets.Pop()
+	l.pop()
 	l.live--
 	l.sweep()
 }
@@ -75,6 +86,7 @@ func (l *line) forget() {
 
 func (l *line) sweep() {
 	if l.dead > l.live {
+		l.fixed.RemoveFunc(ticket.void)
 		l.tickets.RemoveFunc(ticket.void)
 		l.dead = 0
 	}

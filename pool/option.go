@@ -60,10 +60,9 @@ type tag struct {
 
 // timing holds a task's time limits.
 type timing struct {
-	startBy  time.Time
-	timeout  time.Duration
-	deadline time.Time   // set from timeout as the task starts
-	expiry   *time.Timer // for startBy while the task waits; guarded by Pool.mu
+	startBy time.Time
+	timeout time.Duration
+	expiry  *time.Timer // for startBy while the task waits; guarded by Pool.mu
 }
 
 // applyOptions returns a task without a job, and its time limits if it has any.

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/list"
@@ -23,10 +22,10 @@ func (o *outcome) own(j *job) { o.job, j.outcome = j, o }
 
 func (p *Pool) settleOutcomeLocked(o *outcome, err error) {
 	o.err, o.job = err, nil
-	o.settled.Store(true)
 	if o.done != nil {
-		close(o.done)
+		close(o.done) // first, or Wait could return while Done is open
 	}
+	o.settled.Store(true)
 	p.wakeAllLocked(&o.waiters)
 }
 
@@ -37,7 +36,6 @@ func (p *Pool) await(ctx context.Context, o *outcome, patient bool) error {
 	if o.settled.Load() {
 		return nil
 	}
-	ctx.Done() // see signalOf
 	lender := p.scopeOf(ctx)
 	for !o.settled.Load() {
 		p.lock()
@@ -52,55 +50,27 @@ func (p *Pool) await(ctx context.Context, o *outcome, patient bool) error {
 			p.unlockAndNap(&o.waiters, nil, patience{})
 		case ctx.Err() == nil:
 			p.unlockAndLend(lender, borrower(j), &o.waiters, patience{ctx: ctx})
-		// If the job's own context has ended too, the caller must find it dropped
-		// and its place free, however late the cohort's watch is.
-		case j.state.waiting() && j.obstacle() != nil:
-			p.cancelLocked(j, j.obstacle())
-			p.unlockAndReport()
-		case j.state == jobDropped && j.obstacle() != nil:
-			p.unlockAndNap(&o.waiters, nil, patience{})
-		default:
-			p.unlock()
+		case !p.unlockAndSeeOff(j):
 			return contextError(ctx)
 		}
 	}
 	return nil
 }
 
-// borrower returns the job that a wait for j can lend its slot to, or nil.
-func borrower(j *job) *job {
+// unlockAndSeeOff is for a wait whose context has ended. If the job's own has too,
+// the caller must find it dropped and its place free, however late the cohort's
+// watch is. It reports whether that is so, and the wait should go on.
+func (p *Pool) unlockAndSeeOff(j *job) bool {
+	err := j.obstacle()
 	switch {
-	case j.state.waiting():
-		return j
-	case j.group != nil:
-		return j.group.cohort.jobs.Front()
+	case err == nil || j.state == jobStarted:
+		p.unlock()
+		return false
+	case j.state == jobDropped: // its hooks are running
+		p.unlockAndNap(&j.outcome.waiters, nil, patience{})
+	default:
+		p.cancelLocked(j, err)
+		p.unlockAndReport()
 	}
-	return nil
-}
-
-// unlockAndLend is one step of a wait. A nested wait, which has a lender, runs the
-// borrower on the lender's slot if it can. Any other sleeps among waiters.
-func (p *Pool) unlockAndLend(lender *scope, borrower *job, waiters *list.List[waiter], limit patience) {
-	if lender == nil || borrower == nil {
-		p.unlockAndNap(waiters, nil, limit)
-		return
-	}
-	if p.pausedLocked() || lender.lending {
-		p.unlockAndNap(waiters, &p.lenders, limit)
-		return
-	}
-	p.withdrawLocked(borrower, jobStarted)
-	p.aside++
-	lender.lending = true
-	p.unlock()
-
-	// The borrower gets a goroutine of its own, or its Goexit would end the lender.
-	var loan sync.WaitGroup
-	loan.Go(func() { p.runAside(borrower.task()) })
-	loan.Wait()
-
-	p.lock()
-	lender.lending = false
-	p.wakeAllLocked(&p.lenders)
-	p.unlock()
+	return true
 }

@@ -14,6 +14,7 @@ package pool
 // never spins, and slower tasks lose a few nanoseconds each.
 type pace struct {
 	runner          *worker // the last to take a task under the lock
+	picked          uint64  // tasks that workers have taken
 	gather, standBy hold
 }
 
@@ -30,7 +31,7 @@ var (
 	standingBy = holdKind{first: 2048, next: 32768, perTask: 100}
 )
 
-// A hold follows a count of tasks: those accepted, or those that succeeded.
+// A hold follows a count of tasks: those accepted, or those picked.
 type hold struct {
 	from   uint64 // the count from which it may be tried
 	goal   uint64 // the count by which it has paid
@@ -43,7 +44,7 @@ func newPace() pace { return pace{gather: hold{from: holdRest}, standBy: hold{fr
 // crowdedLocked reports whether the worker may be in another's way.
 func (w *worker) crowdedLocked() bool {
 	p := w.pool
-	return p.pace.runner != w && p.counts.succeeded >= p.pace.standBy.from && p.running > p.ready.Len()
+	return p.pace.runner != w && p.pace.picked >= p.pace.standBy.from && p.running > p.ready.Len()
 }
 
 // surplusLocked reports whether the worker should go idle though tasks wait: the
@@ -58,7 +59,7 @@ func (w *worker) holdBackLocked() (pause int) {
 	switch p := w.pool; {
 	case p.ready.Len() > 0 || p.lane.len > 0:
 		if w.crowdedLocked() {
-			return w.beginHoldLocked(&p.pace.standBy, &standingBy, p.counts.succeeded)
+			return w.beginHoldLocked(&p.pace.standBy, &standingBy, p.pace.picked)
 		}
 	case p.running < p.slots && p.state == open:
 		return w.beginHoldLocked(&p.pace.gather, &gathering, p.counts.accepted)
@@ -82,7 +83,7 @@ func (w *worker) beginHoldLocked(h *hold, kind *holdKind, count uint64) (pause i
 
 func (w *worker) endHoldLocked() {
 	p, h := w.pool, w.holding
-	count := p.counts.succeeded
+	count := p.pace.picked
 	if h == &p.pace.gather {
 		p.topUpLocked()
 		count = p.counts.accepted

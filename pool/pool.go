@@ -28,6 +28,7 @@ type Pool struct {
 	abort       context.CancelCauseFunc
 
 	maxWorkers atomic.Int64 // written under mu
+	reporters  atomic.Int32 // goroutines that unlock has started
 
 	// Each pool has its own, since a channel must stay in its synctest bubble.
 	spareWaiters sync.Pool
@@ -35,8 +36,9 @@ type Pool struct {
 	lane lane
 
 	// mu guards everything below, and the pool's groups, futures and jobs. Take it
-	// with lock, and release it with unlock or unlockAndReport. The fields that
-	// every task touches come first, to share few cache lines.
+	// with lock, which a worker replaces with checkInLocked, and release it with
+	// unlock or unlockAndReport. The fields that every task touches come first, to
+	// share few cache lines.
 	mu      spin.Mutex
 	state   state
 	slots   int             // how many tasks may have a slot: maxWorkers, or 0 while paused
@@ -55,12 +57,12 @@ type Pool struct {
 	reporting int // dropped tasks whose hooks have not returned
 
 	blocked  list.List[waiter] // submitters with a ticket in any line
-	lenders  list.List[waiter] // nested waits that cannot lend their slot just now
+	lenders  list.List[waiter] // nested waits that will lend their slot at Resume
 	watchers list.List[waiter] // calls of Wait
 	closers  list.List[waiter] // calls of Shutdown
 
 	cohorts    cohorts
-	signals    list.List[doneSignal]
+	started    startedJobs
 	refusal    error // for submitters, once the pool is not open
 	brokenDown bool  // the queue's fault has been dealt with
 }
@@ -83,7 +85,9 @@ func New(cfg Config) (*Pool, error) {
 	}
 	p.maxWorkers.Store(int64(cfg.MaxWorkers))
 	p.aborted, p.abort = context.WithCancelCause(context.Background())
-	p.backlog.init(cfg.Queue)
+	if err := p.backlog.init(cfg.Queue, cfg.Overflow == policy.Evict); err != nil {
+		return nil, err
+	}
 	p.line.strict = p.backlog.finisher != nil
 	if p.onDone != nil {
 		p.epoch = time.Now()
@@ -117,7 +121,11 @@ func (p *Pool) unlockAndReport() {
 // someone else's hook. It seldom has drops to report.
 func (p *Pool) unlock() {
 	if drops := p.release(); drops != nil {
-		go p.reportDrops(drops)
+		p.reporters.Add(1)
+		go func() {
+			defer p.reporters.Add(-1)
+			p.reportDrops(drops)
+		}()
 	}
 }
 

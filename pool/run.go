@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"context"
 	"runtime/pprof"
 	"time"
 )
@@ -51,20 +52,24 @@ func (p *Pool) callJob(r *run, j *job) error {
 		return err
 	}
 	s := &j.scope
-	if j.cancellable() {
+	if j.owned() {
 		r.scopes.rest()
-		s.pool, s.values, s.job = p, valuesOf(r.task.submitter()), j
-		if j.hasTimeout() {
-			j.timing.deadline = time.Now().Add(j.timing.timeout)
-		}
+		s.pool, s.values, s.job = p, valuesOf(j.parent()), j
 	} else {
 		s = r.scopes.get(p, &r.task)
 	}
 	pprof.SetGoroutineLabels(s.values)
-	if j.producer != nil {
-		return j.producer.produce(s)
+
+	var ctx context.Context = s
+	if j.timing != nil && j.timing.timeout != 0 {
+		timed, cancel := context.WithTimeout(s, j.timing.timeout)
+		defer cancel()
+		ctx = &timedScope{timed, s}
 	}
-	return j.fn(s)
+	if j.producer != nil {
+		return j.producer.produce(ctx)
+	}
+	return j.fn(ctx)
 }
 
 func (p *Pool) reportRun(r *run) {

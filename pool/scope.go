@@ -17,7 +17,13 @@ type scope struct {
 	values context.Context // asked for values only
 	job    *job            // nil if only Abort can end the context
 
-	lending bool // the slot is lent out; guarded by Pool.mu
+	loan *loan // made by the first nested wait that lends; guarded by Pool.mu
+}
+
+// A timedScope is a scope under a Timeout.
+type timedScope struct {
+	context.Context // derived from scope
+	scope           *scope
 }
 
 // scopeKey is the context key under which a scope answers with itself.
@@ -37,24 +43,21 @@ func (s *scope) Deadline() (time.Time, bool) {
 	if s.job == nil {
 		return time.Time{}, false
 	}
-	return s.job.deadline()
+	return s.job.parent().Deadline()
 }
 
 func (s *scope) Done() <-chan struct{} {
 	if s.job == nil {
 		return s.pool.aborted.Done()
 	}
-	return s.pool.signalOf(s.job).Done()
+	return s.job.listen().Done()
 }
 
 func (s *scope) Err() error {
-	switch {
-	case s.job == nil:
+	if s.job == nil {
 		return s.pool.aborted.Err()
-	case s.job.signal.Load() == nil && !s.pool.mayHaveEnded(s.job):
-		return nil
 	}
-	return s.pool.signalOf(s.job).Err()
+	return s.job.contextErr()
 }
 
 func (s *scope) Value(key any) any {
@@ -106,8 +109,11 @@ func valuesOf(ctx context.Context) context.Context {
 	if d, ok := ctx.(detached); ok {
 		ctx = d.Context
 	}
-	if s, ok := ctx.(*scope); ok {
+	switch s := ctx.(type) {
+	case *scope:
 		return s.values
+	case *timedScope:
+		return s.scope.values
 	}
 	return ctx
 }

@@ -34,7 +34,7 @@ func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, overflow poli
 	t := Task{fn: fn, origin: ctx}
 	if len(opts) > 0 || p.onDone != nil {
 		var timed *timing
-		if t, timed = applyOptions(ctx, fn, opts); timed != nil || p.onDone != nil {
+		if t, timed = applyOptions(valuesOf(ctx), fn, opts); timed != nil || p.onDone != nil {
 			t = p.record(new(job), t, timed)
 		}
 	}
@@ -67,7 +67,7 @@ func (p *Pool) admit(ctx context.Context, t Task, overflow policy.Policy) error 
 		p.unlockAndReport()
 		return nil
 	}
-	callerRuns, err := p.admitLocked(ctx, t, overflow)
+	callerRuns, err := p.admitMayUnlock(ctx, t, overflow)
 	if callerRuns {
 		p.unlock()
 		defer pprof.SetGoroutineLabels(ctx)
@@ -82,10 +82,11 @@ func (p *Pool) admit(ctx context.Context, t Task, overflow policy.Policy) error 
 	return err
 }
 
-// admitLocked may release the lock on the way, to wait or to ask the policy.
-func (p *Pool) admitLocked(ctx context.Context, t Task, overflow policy.Policy) (callerRuns bool, err error) {
+// admitMayUnlock decides t's fate. Like the other functions with this suffix, it is
+// called and returns with the lock held, but may release it on the way.
+func (p *Pool) admitMayUnlock(ctx context.Context, t Task, overflow policy.Policy) (callerRuns bool, err error) {
 	if g := t.group(); g != nil {
-		if decided, err := g.enterLocked(ctx, t); decided {
+		if decided, err := g.enterMayUnlock(ctx, t); decided {
 			return false, err
 		}
 	}
@@ -94,7 +95,7 @@ func (p *Pool) admitLocked(ctx context.Context, t Task, overflow policy.Policy) 
 	}
 	action, fixed := overflow.(policy.Action)
 	if !fixed {
-		if action, err = p.askLocked(overflow, t); err != nil {
+		if action, err = p.askMayUnlock(overflow, t); err != nil {
 			return false, err
 		}
 		if decided, err := p.tryLocked(ctx, t); decided {
@@ -112,7 +113,7 @@ func (p *Pool) admitLocked(ctx context.Context, t Task, overflow policy.Policy) 
 		p.advanceLocked(t, jobStarted)
 		return true, nil
 	}
-	_, err = p.lineUpLocked(ctx, t, &p.line, jobLined)
+	_, err = p.lineUpMayUnlock(ctx, t, &p.line, jobLined)
 	return false, err
 }
 
@@ -151,14 +152,14 @@ func (p *Pool) vetLocked(ctx context.Context, t Task) error {
 	if j == nil {
 		return nil
 	}
-	if p.backlog.finisher != nil && j.owned() && (p.scopeOf(ctx) != nil || p.scopeOf(j) != nil) {
+	if p.backlog.finisher != nil && j.owned() && p.scopeOf(ctx) != nil {
 		return notRun(errOrdered)
 	}
 	return j.obstacle()
 }
 
-// askLocked releases the lock to ask a custom policy.
-func (p *Pool) askLocked(overflow policy.Policy, t Task) (action policy.Action, err error) {
+// askMayUnlock releases the lock to ask a custom policy.
+func (p *Pool) askMayUnlock(overflow policy.Policy, t Task) (action policy.Action, err error) {
 	stats := p.statsLocked()
 	p.unlock()
 	returned := false
@@ -211,9 +212,9 @@ func (p *Pool) evictForLocked(ctx context.Context, t Task) error {
 	}
 }
 
-// lineUpLocked puts t in l. A nested task is accepted on the spot, in the given
+// lineUpMayUnlock puts t in l. A nested task is accepted on the spot, in the given
 // state. An outsider blocks until its turn comes, or it is refused.
-func (p *Pool) lineUpLocked(ctx context.Context, t Task, l *line, state jobState) (nested bool, err error) {
+func (p *Pool) lineUpMayUnlock(ctx context.Context, t Task, l *line, state jobState) (nested bool, err error) {
 	if p.scopeOf(ctx) != nil {
 		p.counts.accepted++
 		p.lined++
@@ -229,7 +230,7 @@ func (p *Pool) lineUpLocked(ctx context.Context, t Task, l *line, state jobState
 	} else {
 		w = p.enlistLocked(&p.blocked, nil)
 	}
-	w.line = l
+	w.line, w.reusable = l, false
 	l.join(ticket{t, w})
 	defer p.lock()
 	if woken, answer := p.unlockAndSleep(w, limit); woken {

@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"time"
+	"unsafe"
 )
 
 // Func is the work of a task. Its context carries the submitter's values, and
@@ -68,7 +69,11 @@ func (t Task) Context() context.Context {
 	if j := t.job(); j != nil && j.owned() {
 		return Detach(t.submitter())
 	}
-	return Detach(context.WithoutCancel(valuesOf(t.submitter())))
+	values := valuesOf(t.submitter())
+	if values.Done() != nil { // else each retry with this context would add a layer
+		values = context.WithoutCancel(values)
+	}
+	return Detach(values)
 }
 
 // Func returns the task's function. For a task from [Async] or [Map], it returns
@@ -104,6 +109,11 @@ func (t Task) submitter() context.Context {
 		return j.Context
 	}
 	return t.origin
+}
+
+// same reports whether nothing tells t and u apart.
+func (t Task) same(u Task) bool {
+	return *(*[4]uintptr)(unsafe.Pointer(&t)) == *(*[4]uintptr)(unsafe.Pointer(&u))
 }
 
 // group returns the group that the task is a member of, or nil.

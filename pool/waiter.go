@@ -11,15 +11,15 @@ import (
 // pool's lock, which decides every race with a timeout, and signalled after the
 // unlock, which keeps the scheduler's work out of the critical section.
 type waiter struct {
-	signal  chan struct{} // has room for the one signal
-	recycle bool
+	signal chan struct{} // has room for the one signal
 
 	// Guarded by Pool.mu, until the waiter is woken.
-	woken bool
-	err   error                // the answer, for a blocked submitter or an idle worker
-	line  *line                // where a blocked submitter's ticket is
-	nodes [2]list.Node[waiter] // it may wait for two things
-	next  *waiter              // in Pool.woken
+	woken    bool
+	reusable bool                 // it may be recycled: no ticket points to it
+	err      error                // the answer, for a blocked submitter
+	line     *line                // where a blocked submitter's ticket is
+	nodes    [2]list.Node[waiter] // it may wait for two things
+	next     *waiter              // in Pool.woken
 }
 
 func newWaiter() *waiter { return &waiter{signal: make(chan struct{}, 1)} }
@@ -30,7 +30,7 @@ func (p *Pool) enlistLocked(first, second *list.List[waiter]) *waiter {
 	if !ok {
 		w = newWaiter()
 	}
-	w.recycle = true
+	w.reusable = true
 	first.PushBack(&w.nodes[0], w)
 	if second != nil {
 		second.PushBack(&w.nodes[1], w)
@@ -49,6 +49,12 @@ func (p *Pool) wakeLocked(w *waiter, answer error) {
 	w.markLocked()
 	w.err = answer
 	w.next, p.woken = p.woken, w
+}
+
+// callUpLocked wakes a blocked submitter whose ticket has been removed.
+func (p *Pool) callUpLocked(w *waiter, answer error) {
+	w.line, w.reusable = nil, true
+	p.wakeLocked(w, answer)
 }
 
 func (p *Pool) wakeAllLocked(waiters *list.List[waiter]) {
@@ -84,7 +90,7 @@ func (p *Pool) unlockAndSleep(w *waiter, limit patience) (woken bool, answer err
 	p.unlock()
 	if w.sleep(limit) {
 		answer = w.err
-		if w.recycle && w.line == nil { // no ticket points to it
+		if w.reusable {
 			w.woken, w.err, w.next = false, nil, nil
 			p.spareWaiters.Put(w)
 		}

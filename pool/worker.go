@@ -74,8 +74,8 @@ func (w *worker) next() bool {
 		if p.dispatchDueLocked() {
 			p.dispatchLocked()
 		}
-		if p.drops != nil {
-			p.unlockAndReport() // here, so that slow hooks slow the shedding down
+		if p.drops != nil && p.reporters.Load() >= maxReporters {
+			p.unlockAndReport()
 			continue
 		}
 		if pause := w.holdBackLocked(); pause > 0 {
@@ -89,6 +89,7 @@ func (w *worker) next() bool {
 		}
 		if p.state == closed || int64(p.crew.workers) > p.maxWorkers.Load() {
 			p.crew.workers--
+			w.run.scopes = scopeCache{} // pace.runner may keep w
 			p.unlock()
 			return false
 		}
@@ -149,6 +150,7 @@ func (w *worker) takeLocked() bool {
 		return false
 	}
 	w.busy, p.pace.runner = true, w
+	p.pace.picked++
 	return true
 }
 

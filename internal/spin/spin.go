@@ -11,14 +11,14 @@ import (
 // Pause burns roughly n nanoseconds on a current processor, and touches no
 // memory. It counts rather than reads the clock, which stands still inside a
 // testing/synctest bubble.
-//
-//go:noinline
-func Pause(n int) uint64 {
+func Pause(n int) {
 	x := uint64(n) | 1
 	for range n {
 		x *= x // each step waits for the one before
 	}
-	return x
+	if x == 0 { // keeps the compiler from dropping the loop
+		panic("spin: the square of an odd number is even")
+	}
 }
 
 const (
