@@ -109,8 +109,7 @@ func TestTaskWhosePushPanickedHasOneOwner(t *testing.T) {
 	}
 	assert.ErrorIs(t, r.Submit(bg, nop, pool.Key("no value")), pool.ErrClosed)
 	require.NoError(t, r.Close())
-	assert.NotContains(t, keys.all(), "no value")
-	assert.Subset(t, keys.all(), []string{"", "b", "c", "d"})
+	assert.ElementsMatch(t, []string{"", "a", "b", "c", "d"}, keys.all())
 	assert.EqualValues(t, 4, r.Stats().Dropped)
 }
 
@@ -173,12 +172,14 @@ func TestEveryCallOnANestedGroupIsNested(t *testing.T) {
 }
 
 func TestExitedWorkerKeepsNoContext(t *testing.T) {
-	r := start(t, pool.Config{MaxWorkers: 1})
-	ctx, _, payload := carrying(bg)
-	require.NoError(t, r.Submit(ctx, untilCancelled))
-	r.Abort()
-	require.NoError(t, r.Close())
-	assert.True(t, collected(payload))
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, pool.Config{MaxWorkers: 1})
+		ctx, _, payload := carrying(bg)
+		require.NoError(t, r.Submit(ctx, untilCancelled))
+		r.Abort()
+		require.NoError(t, r.Close())
+		assert.True(t, collected(payload))
+	})
 }
 
 func TestDoneIsClosedByTheTimeWaitReturns(t *testing.T) {
