@@ -134,17 +134,29 @@ func (h *heap[T]) down(i int) {
 
 // extreme returns the first or the last descendant of i, which has some.
 func (h *heap[T]) extreme(i int, first bool) int {
-	if first && h.cmp == nil && 4*i+3 <= h.n { // most of the time of a Pop
-		g := h.entries.four(4 * i)
+	if 4*i+3 <= h.n {
+		return 4*i + h.extremeOf(h.entries.four(4*i), first)
+	}
+	// Near the leaves it is a grandchild, or a child that has no children.
+	best := 0
+	for _, j := range [...]int{2 * i, 2*i + 1, 4 * i, 4*i + 1, 4*i + 2} {
+		candidate := j <= h.n && 2*j > h.n
+		if candidate && (best == 0 || h.before(h.at(j), h.at(best)) == first) {
+			best = j
+		}
+	}
+	return best
+}
+
+// extremeOf returns the index of the first or the last of four grandchildren.
+func (h *heap[T]) extremeOf(g *[4]entry[T], first bool) (best int) {
+	if first && h.cmp == nil { // most of the time of a Pop, so without branches
 		a := outranks(g[1].rank, g[1].seq, g[0].rank, g[0].seq) & 1
 		b := 2 + outranks(g[3].rank, g[3].seq, g[2].rank, g[2].seq)&1
-		return 4*i + a + (b-a)*outranks(g[b].rank, g[b].seq, g[a].rank, g[a].seq)
+		return a + (b-a)*outranks(g[b].rank, g[b].seq, g[a].rank, g[a].seq)
 	}
-	// It is a grandchild, or a child that has no children.
-	best := 0
-	for _, j := range [...]int{2 * i, 2*i + 1, 4 * i, 4*i + 1, 4*i + 2, 4*i + 3} {
-		candidate := j <= h.n && (j >= 4*i || 2*j > h.n)
-		if candidate && (best == 0 || h.before(h.at(j), h.at(best)) == first) {
+	for j := 1; j < len(g); j++ {
+		if h.before(&g[j], &g[best]) == first {
 			best = j
 		}
 	}
