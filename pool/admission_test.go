@@ -2,9 +2,11 @@ package pool_test
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/emirpasic/gods/queues/circularbuffer"
@@ -209,5 +211,32 @@ func TestSubmitThatRacesWithItsCancellationRunsOnlyIfAccepted(t *testing.T) {
 		}
 		assert.Equal(t, accepted, r.ran.all())
 		assert.Equal(t, 100-len(accepted), r.tally().rejected)
+	})
+}
+
+// A quotaQueue has room for one task of each key, so it may take a newcomer while
+// it refuses the first in line.
+type quotaQueue struct{ minimalQueue }
+
+func (q *quotaQueue) Push(task pool.Task) bool {
+	taken := slices.ContainsFunc(q.tasks, func(queued pool.Task) bool { return queued.Key() == task.Key() })
+	return !taken && q.minimalQueue.Push(task)
+}
+
+func TestNewcomerDoesNotPassTheLineIntoRoomThatOnlyItFits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, pool.Config{MaxWorkers: 1, Queue: new(quotaQueue)})
+		r.Pause()
+		var order record[int]
+		for i, key := range []string{"a", "a", "b"} {
+			go func() {
+				assert.NoError(t, r.Submit(bg, func(context.Context) error { order.add(i); return nil }, pool.Key(key)))
+			}()
+			synctest.Wait()
+		}
+		assert.Equal(t, 2, r.Stats().Blocked)
+		r.Resume()
+		synctest.Wait()
+		assert.Equal(t, []int{0, 1, 2}, order.all())
 	})
 }

@@ -204,12 +204,12 @@ func (p *Pool) spillLocked() {
 }
 
 // openInboxLocked follows a push to the lane. It opens the inbox if tasks are
-// streaming in, and none that comes through it could need to be refused, put in
-// line or given a worker.
+// streaming in, and none that comes through it could need to be refused or put in
+// line. None needs to be given a worker either: the lane has tasks, so one has just
+// been recruited if a slot is free.
 func (p *Pool) openInboxLocked() {
 	p.lane.pushed = false
-	attended := p.crew.searching > 0 || p.freeLocked() == 0
-	if p.lane.len >= streamLength && p.state == open && p.line.live == 0 && attended {
+	if p.lane.len >= streamLength && p.state == open && p.line.live == 0 {
 		if room := p.laneRoomLocked(); room > 0 {
 			p.collectLocked(room)
 		}

@@ -295,3 +295,15 @@ func TestRetryFromOnErrorRunsInConstantMemory(t *testing.T) {
 		assert.Zero(t, left)
 	})
 }
+
+func TestExpiryTimerDoesNotKeepAFinishedTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, pool.Config{MaxWorkers: 1})
+		ctx, fn, payload := carrying(bg)
+		r.Pause()
+		require.NoError(t, r.Submit(ctx, fn, pool.StartBy(time.Now().Add(time.Hour))))
+		r.Resume()
+		require.NoError(t, r.Wait(bg))
+		assert.True(t, collected(payload))
+	})
+}

@@ -4,7 +4,6 @@ package main
 var faults = []fault{
 	// Wake-ups.
 	{"no worker is recruited for a task that has a slot", edit{"pool/pool.go", "(p.ready.Len() > 0 || p.running < p.slots)", "p.running < p.slots"}},
-	{"the inbox opens with nobody coming", edit{"pool/lane.go", "p.crew.searching > 0 || p.freeLocked() == 0", "p.slots > 0"}},
 	{"Resume leaves lenders asleep", edit{"pool/lifecycle.go", "p.wakeAllLocked(&p.lenders)", ""}},
 	{"a returned slot is not lent again", edit{"pool/lend.go", "p.wakeLocked(next, nil)", ""}},
 	{"a nested group wait misses a new member", edit{"pool/cohort.go", "p.wakeAllLocked(&j.group.waiters)", ""}},
@@ -38,6 +37,7 @@ var faults = []fault{
 	{"a blocked job is not checked again as it is admitted", edit{"pool/dispatch.go", "refusal = j.obstacle()", ""}},
 	{"shutdown is not checked again after a policy is asked", edit{"pool/submit.go",
 		"		if decided, err := p.tryLocked(ctx, t); decided {\n			return false, err\n		}\n", ""}},
+	{"the inbox opens while the pool drains", edit{"pool/lane.go", " && p.state == open", ""}},
 	{"Shutdown strands blocked submitters", edit{"pool/lifecycle.go", "p.turnAwayLocked(&p.blocked, p.refusal)", ""}},
 	{"Shutdown does not wait for the hooks of dropped tasks", edit{"pool/lifecycle.go", "+p.lined+p.reporting", "+p.lined"}},
 	{"a nested submit is accepted after Abort", edit{"pool/submit.go", "p.state == closed || p.scopeOf(ctx) == nil", "p.scopeOf(ctx) == nil"}},

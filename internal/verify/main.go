@@ -9,6 +9,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -46,8 +47,13 @@ type fault struct {
 
 var firstFailure = regexp.MustCompile(`--- FAIL: \S+|panic: [^\[\n]{1,60}|fatal error: .*`)
 
-// plant runs go test once for each fault, and returns an error if any survives.
+// plant runs go test with no fault and then with each, and returns an error if any
+// survives.
 func plant(faults []fault, base []edit, args []string) error {
+	// A failure proves nothing if the tests fail anyway.
+	if output, passed, err := goTest(base, args...); err != nil || !passed {
+		return errors.Join(errors.New("the tests do not pass without a fault:\n"+output), err)
+	}
 	survivors := 0
 	for _, f := range faults {
 		output, passed, err := goTest(append(slices.Clone(base), f.edit), args...)

@@ -63,7 +63,7 @@ func goTest(edits []edit, args ...string) (output string, passed bool, err error
 	}
 
 	cmd := exec.Command("go", append([]string{"test", "-overlay", overlay, "-vet=off", "-count=1", "-failfast"}, args...)...)
-	cmd.Env = append(os.Environ(), "RAPID_NOFAILFILE=true", "RAPID_SHRINKTIME=1ms")
+	cmd.Env = append(os.Environ(), "RAPID_NOFAILFILE=true")
 	out, err := cmd.CombinedOutput()
 	output = string(out)
 	if err != nil && (!strings.Contains(output, "FAIL") || strings.Contains(output, "build failed") || strings.Contains(output, "setup failed")) {
