@@ -16,7 +16,7 @@ const nsPerTask = "ns a task"
 
 func sections() []section {
 	return []section{
-		submitSection(), strategySection(), featureSection(), fullSection(), deepSection(), resultSection(),
+		submitSection(), sizeSection(), strategySection(), featureSection(), fullSection(), deepSection(), resultSection(),
 		workSection(), smallSection(), latencySection(), idleSection(), memorySection(), scaleSection(),
 		procsSection(), blockingSection(),
 	}
@@ -79,6 +79,20 @@ func submitSection() section {
 		mean:      target{library: 3, channel: 2},
 		workloads: floods(grid, target{library: 2, channel: 1.2}, withPeers(makers(byDefault, boundedFIFO)...)),
 	}
+}
+
+func sizeSection() section {
+	sec := section{
+		name: "Other sizes", unit: nsPerTask,
+		about: "Empty tasks on a bounded FIFO, beside a channel of the same capacity and the two unbounded libraries that are fastest.",
+	}
+	for _, capacity := range []int{100, 1000, 50_000} {
+		all := []maker{setup{name: "bounded FIFO", queue: newFIFO, capacity: capacity}.maker(), pondPool(), goPool, channelPool(capacity)}
+		for _, w := range floods([]shape{{1, 5}, {3, 8}, {30, 300}}, target{library: 2, channel: 1.2}, all) {
+			sec.workloads = append(sec.workloads, w.named(fmt.Sprint("room for ", capacity)))
+		}
+	}
+	return sec
 }
 
 func strategySection() section {
@@ -170,12 +184,14 @@ func busy(d time.Duration) func() {
 	return func() { compute(steps) }
 }
 
-//go:noinline
-func compute(steps int) (x uint64) {
+func compute(steps int) {
+	x := uint64(steps) | 1
 	for range steps {
-		x = x*x + 3
+		x = x*x + 2
 	}
-	return x
+	if x == 0 { // keeps the compiler from dropping the loop
+		panic("bench: an odd number is even")
+	}
 }
 
 var stepsPerNanosecond = sync.OnceValue(func() (best float64) {
