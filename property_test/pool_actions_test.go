@@ -154,6 +154,8 @@ func (m *machine) finish(t *task, how ending) {
 }
 
 func (m *machine) futures() []*task {
+	m.mu.Lock() // a blocked Async may yet set one
+	defer m.mu.Unlock()
 	return where(m.model.tasks, func(t *task) bool { return t.got.future != nil })
 }
 
