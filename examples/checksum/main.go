@@ -21,7 +21,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"syscall"
 	"time"
 )
 
@@ -48,7 +47,6 @@ func main() {
 }
 
 func run(root string) (status int) {
-	signal.Ignore(syscall.SIGPIPE) // a closed pipe is a failed write like any other
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, func() {

@@ -157,15 +157,14 @@ func smallAndHuge(t *testing.T) {
 
 func TestFailedWriteStopsTheRun(t *testing.T) {
 	smallAndHuge(t)
-	reader, writer, err := os.Pipe()
+	readOnly, err := os.Open("small")
 	require.NoError(t, err)
-	require.NoError(t, reader.Close())
 
 	cmd, stderr := command(t)
-	cmd.Stdout = writer
+	cmd.Stdout = readOnly
 	assert.EqualError(t, cmd.Run(), "exit status 1")
-	assert.Equal(t, `checksum: "/dev/stdout": broken pipe`+"\n", stderr.String())
-	require.NoError(t, writer.Close())
+	assert.Equal(t, `checksum: "/dev/stdout": bad file descriptor`+"\n", stderr.String())
+	require.NoError(t, readOnly.Close())
 }
 
 func TestInterruptWithinAHugeFile(t *testing.T) {
