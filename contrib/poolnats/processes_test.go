@@ -129,9 +129,9 @@ func TestThreeProcessesOneKilledAndTheServerRestarted(t *testing.T) {
 	require.NoError(t, err)
 
 	var (
-		seen                  = make(map[int]bool, total)
-		handled, afterRestart [3]int
-		killed, restarted     bool
+		seen              = make(map[int]bool, total)
+		handled           [3]int
+		killed, restarted bool
 	)
 	for len(seen) < total {
 		var s sighting
@@ -149,18 +149,20 @@ func TestThreeProcessesOneKilledAndTheServerRestarted(t *testing.T) {
 		}
 		seen[s.id] = true
 		handled[s.worker]++
-		if restarted {
-			afterRestart[s.worker]++
-		} else if len(seen) == total/2 {
+		if !restarted && len(seen) == total/2 {
 			// The workers cannot finish meanwhile, since their pipes fill up.
 			require.NoError(t, r.server.Restart())
 			restarted = true
 		}
 	}
-	go func() { // late duplicates
+	var resumed [3]atomic.Bool
+	go func() {
 		for {
 			select {
-			case <-sightings:
+			case s := <-sightings:
+				if s.id >= total { // else a late duplicate
+					resumed[s.worker].Store(true)
+				}
 			case <-ctx.Done():
 				return
 			}
@@ -170,12 +172,19 @@ func TestThreeProcessesOneKilledAndTheServerRestarted(t *testing.T) {
 	assert.True(t, killed)
 	assert.Error(t, workers[0].exit())
 	assert.EqualValues(t, total, r.until(r.drained).AckFloor.Stream)
+
+	// A worker whose request died with the server needs two missed heartbeats to see
+	// it, and the other can finish the backlog sooner. Only new messages show that both
+	// are back.
+	for !resumed[1].Load() || !resumed[2].Load() {
+		require.NoError(t, ctx.Err(), "a worker has taken nothing since the restart")
+		r.publish(1)
+		r.until(r.drained)
+	}
 	for _, w := range workers[1:] {
 		require.NoError(t, w.input.Close())
 		assert.NoError(t, w.exit())
 	}
-	assert.Positive(t, afterRestart[1])
-	assert.Positive(t, afterRestart[2])
 	duplicates := handled[0] + handled[1] + handled[2] - total
 	assert.Less(t, duplicates, total/10)
 	t.Logf("handled by each worker: %v; duplicates: %d", handled, duplicates)
