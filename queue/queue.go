@@ -55,7 +55,12 @@ type Shedder[T any] interface {
 }
 
 // A Finisher may hold items back while others run. When every item that Pop
-// returned has been finished, Pop must succeed unless the queue is empty.
+// returned has been finished, Pop must succeed unless the queue is empty, or is
+// a [Scheduler] that names a time in Due.
+//
+// A pool knows nothing of why a bare Finisher holds an item back, so every task
+// goes through the queue and no task may wait for another. A [Scheduler] lifts
+// both restrictions.
 type Finisher[T any] interface {
 	Remover[T]
 
