@@ -134,7 +134,7 @@ func TestQueueCapabilitiesShowThroughWrappers(t *testing.T) {
 		fifo.New[int]():                                 {evict: true, remove: true},
 		lifo.New[int]():                                 {evict: true, remove: true},
 		priority.New(queueZero):                         {evict: true, remove: true},
-		fair.New(queueOneKey, fair.Config{}):            {evict: true, remove: true},
+		fair.New(queueOneKey, fair.Config{}):            {evict: true, remove: true, finish: true},
 		fair.NewSerial(queueOneKey, fair.Config{}):      {remove: true, finish: true},
 		adaptive.New[int](adaptive.Config{}):            {evict: true, remove: true, shed: true},
 		godsqueue.FromQueue[int](linkedlistqueue.New()): {},

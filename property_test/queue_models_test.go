@@ -200,8 +200,10 @@ func (m *modelFair) Pop() (queueItem, bool) {
 }
 
 func (m *modelFair) Finish(item queueItem) {
-	m.busy[item.Key] = false
-	m.changed(item.Key)
+	if m.serial {
+		m.busy[item.Key] = false
+		m.changed(item.Key)
+	}
 }
 
 func (m *modelFair) Evict(newcomer queueItem) (queueItem, bool) {

@@ -38,6 +38,16 @@ func (r *Ring[T]) PushBack(item T) {
 	r.n++
 }
 
+// PushFront adds item at the front.
+func (r *Ring[T]) PushFront(item T) {
+	if r.n == len(r.buf) {
+		r.resize(max(1, 2*r.n))
+	}
+	r.head = (r.head - 1) & (len(r.buf) - 1)
+	r.buf[r.head] = item
+	r.n++
+}
+
 // PopFront removes and returns the oldest item, if there is one.
 func (r *Ring[T]) PopFront() (item T, ok bool) {
 	if r.n == 0 {
@@ -61,10 +71,18 @@ func (r *Ring[T]) PopBack() (item T, ok bool) {
 	return item, true
 }
 
-// RemoveFunc removes the items for which remove returns true, in O(n) time.
+// RemoveFunc removes the items for which remove returns true, in O(n) time. It
+// asks once about each, oldest first, and moves nothing if there are none.
 func (r *Ring[T]) RemoveFunc(remove func(T) bool) {
-	for range r.n {
-		if item, _ := r.PopFront(); !remove(item) {
+	first := 0
+	for first < r.n && !remove(*r.At(first)) {
+		first++
+	}
+	if first == r.n {
+		return
+	}
+	for i := range r.n {
+		if item, _ := r.PopFront(); i < first || i > first && !remove(item) {
 			r.PushBack(item)
 		}
 	}

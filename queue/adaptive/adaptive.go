@@ -137,3 +137,6 @@ func (q *Queue[T]) reassess(now time.Duration) {
 		q.onset = arrival
 	}
 }
+
+// Unbounded returns true: Push never refuses an item.
+func (q *Queue[T]) Unbounded() bool { return true }

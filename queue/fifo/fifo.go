@@ -27,3 +27,6 @@ func (q *Queue[T]) Evict(T) (victim T, ok bool) { return q.items.PopFront() }
 
 // RemoveFunc removes the items for which remove returns true, in O(n) time.
 func (q *Queue[T]) RemoveFunc(remove func(T) bool) { q.items.RemoveFunc(remove) }
+
+// Unbounded returns true: Push never refuses an item.
+func (q *Queue[T]) Unbounded() bool { return true }

@@ -76,3 +76,10 @@ func (q *Queue[T]) Pop() (item T, ok bool) {
 
 // Len returns the number of items.
 func (q *Queue[T]) Len() int { return q.container.Size() }
+
+// Unbounded reports whether Push never refuses an item, which is so unless the
+// container has a method Full.
+func (q *Queue[T]) Unbounded() bool {
+	_, fills := q.container.(limited)
+	return !fills
+}

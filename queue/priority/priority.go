@@ -117,3 +117,6 @@ func (q *Queue[T]) RemoveFunc(remove func(T) bool) {
 		q.n += q.levels.rings[i].Len()
 	}
 }
+
+// Unbounded returns true: Push never refuses an item.
+func (q *Queue[T]) Unbounded() bool { return true }
