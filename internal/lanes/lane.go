@@ -37,7 +37,6 @@ type Bucket interface {
 // A lane holds the items of one key or one priority.
 type lane[T any] struct {
 	id
-	next *lane[T] // in the table
 
 	items   ring.Ring[T]
 	inner   *inner.Queue[T] // stores the items in place of the ring, if set

@@ -71,8 +71,7 @@ func (s *Set[T]) EvictOwn(newcomer T) (victim T, ok bool) {
 }
 
 func (s *Set[T]) evict(newcomer T, sameKey bool) (victim T, ok bool) {
-	name := s.identify(newcomer)
-	own := s.lanes.find(name)
+	name, own := s.find(newcomer)
 	alone := own != nil && (own.n >= own.bound() || own == s.refused)
 	s.refused = nil
 	switch {

@@ -174,6 +174,7 @@ func (s *Set[T]) run(l *lane[T]) {
 	if s.attached || l.needsFinish() {
 		l.running++
 	}
+	s.latest = l
 	s.file(l)
 }
 
@@ -247,7 +248,8 @@ func (s *Set[T]) Requeue(item T) {
 	l := s.runningLane(item)
 	switch {
 	case l == nil:
-		panic(s.misuse("Requeue for %s, which has no unfinished item", s.identify(item)))
+		name, _ := s.find(item)
+		panic(s.misuse("Requeue for %s, which has no unfinished item", name))
 	case l.inner != nil:
 		l.inner.Requeue(item)
 	default:
@@ -260,8 +262,8 @@ func (s *Set[T]) Requeue(item T) {
 // runningLane returns the lane of a running item, or nil if it was not counted. If
 // all are counted it panics instead: the key that was meant would be stuck for ever.
 func (s *Set[T]) runningLane(item T) *lane[T] {
-	name := s.identify(item)
-	if l := s.lanes.find(name); l != nil && l.running > 0 {
+	name, l := s.find(item)
+	if l != nil && l.running > 0 {
 		return l
 	}
 	if s.attached || s.config.Serial {
@@ -343,9 +345,10 @@ func (s *Set[T]) innerKey(item T) (key string, ok bool) {
 
 // visit returns the item's lane. If it had to be opened, the caller must file it.
 func (s *Set[T]) visit(item T) (l *lane[T], opened bool) {
-	name := s.identify(item)
-	if l = s.lanes.find(name); l != nil {
-		return l, false
+	name, l := s.find(item)
+	if opened = l == nil; opened {
+		l = s.open(name)
 	}
-	return s.open(name), true
+	s.latest = l
+	return l, opened
 }

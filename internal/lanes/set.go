@@ -44,7 +44,8 @@ type Set[T any] struct {
 	cancelled func(T) bool // may be nil
 	attached  bool
 	lanes     table[T]
-	n         int // items in all lanes
+	latest    *lane[T] // the last to be visited or to start an item, or nil
+	n         int      // items in all lanes
 
 	// The lanes that are ready, by their share of the running items and then by
 	// ticket. Most have nothing running and come in order, and those need no heap.
@@ -75,14 +76,21 @@ func Init[T any](s *Set[T], config Config[T]) {
 	s.lanes.resize(8)
 }
 
-// identify returns the name of the item's lane.
-func (s *Set[T]) identify(item T) id {
-	if s.config.Key == nil {
-		level := s.config.Level(item)
-		return id{hash: maphash.Comparable(seed, level), level: level}
+// find returns the name of the item's lane, and the lane or nil. The calls for one item
+// often come together, so the lane of the latest is tried before anything is hashed.
+func (s *Set[T]) find(item T) (name id, l *lane[T]) {
+	if l = s.latest; s.config.Key != nil {
+		if name.key = s.config.Key(item); l != nil && l.key == name.key {
+			return l.id, l
+		}
+		name.hash = maphash.String(seed, name.key)
+	} else {
+		if name.level = s.config.Level(item); l != nil && l.level == name.level {
+			return l.id, l
+		}
+		name.hash = maphash.Comparable(seed, name.level)
 	}
-	key := s.config.Key(item)
-	return id{hash: maphash.String(seed, key), key: key}
+	return name, s.lanes.find(name)
 }
 
 // open returns a new lane, which the caller must file. The user's functions are
@@ -213,6 +221,9 @@ func (s *Set[T]) retire(l *lane[T]) {
 func (s *Set[T]) forget(l *lane[T]) {
 	if s.refused == l {
 		s.refused = nil
+	}
+	if s.latest == l {
+		s.latest = nil
 	}
 	s.lanes.delete(l)
 }

@@ -29,81 +29,96 @@ type id struct {
 // A table finds the lane of an id, and owns the lanes' memory. A few closed lanes
 // are kept, without their keys, so that keys come and go without allocating.
 //
-// It is a hash table chained through the lanes. A map would hash a key again to add
-// it and to delete it, which many keys need for every item, and would never shrink.
+// It is a hash table with linear probing. A map would hash a key again to add it and
+// to delete it, which many keys need for every item, and would never shrink.
 type table[T any] struct {
-	chains  []*lane[T] // as many as a power of two
+	cells   []cell[T] // as many as a power of two, and at least half are free
 	n       int
-	spare   *lane[T]
+	spares  []*lane[T]
 	charged int // for the spare lanes
 }
 
-func (t *table[T]) chain(hash uint64) **lane[T] { return &t.chains[hash&uint64(len(t.chains)-1)] }
+// A cell repeats the hash, so that probing and resizing touch no other lane.
+type cell[T any] struct {
+	hash uint64
+	lane *lane[T]
+}
+
+func (t *table[T]) mask() uint64 { return uint64(len(t.cells) - 1) }
 
 // find returns the lane of name, or nil.
 func (t *table[T]) find(name id) *lane[T] {
-	l := *t.chain(name.hash)
-	for l != nil && (l.hash != name.hash || l.level != name.level || l.key != name.key) {
-		l = l.next
+	for i := name.hash; ; i++ {
+		c := t.cells[i&t.mask()]
+		if c.lane == nil || c.hash == name.hash && c.lane.level == name.level && c.lane.key == name.key {
+			return c.lane
+		}
 	}
-	return l
 }
 
 // add returns an empty lane for name, which has none.
-func (t *table[T]) add(name id) *lane[T] {
-	l := t.spare
-	if l != nil {
-		t.spare = l.next
+func (t *table[T]) add(name id) (l *lane[T]) {
+	if last := len(t.spares) - 1; last >= 0 {
+		l, t.spares[last] = t.spares[last], nil
+		t.spares = t.spares[:last]
 		t.charged -= laneCharge + l.items.Cap()
 	} else {
 		l = new(lane[T])
 	}
 	l.id = name
-	t.link(l)
-	if t.n++; 2*t.n > len(t.chains) {
-		t.resize(2 * len(t.chains))
+	t.insert(cell[T]{name.hash, l})
+	if t.n++; 2*t.n > len(t.cells) || len(t.cells) < keepLanes && 8*t.n > len(t.cells) {
+		t.resize(2 * len(t.cells)) // a small table can afford to collide less
 	}
 	return l
 }
 
-func (t *table[T]) link(l *lane[T]) {
-	chain := t.chain(l.hash)
-	l.next, *chain = *chain, l
+func (t *table[T]) insert(c cell[T]) {
+	i := c.hash
+	for t.cells[i&t.mask()].lane != nil {
+		i++
+	}
+	t.cells[i&t.mask()] = c
 }
 
 // delete forgets a lane that is empty, and in no list or heap.
 func (t *table[T]) delete(l *lane[T]) {
-	link := t.chain(l.hash)
-	for *link != l {
-		link = &(*link).next
+	mask := t.mask()
+	gap := l.hash & mask
+	for t.cells[gap].lane != l {
+		gap = (gap + 1) & mask
 	}
-	*link = l.next
+	// A later cell moves into the gap if a search for it would pass the gap.
+	for i := (gap + 1) & mask; t.cells[i].lane != nil; i = (i + 1) & mask {
+		if (i-t.cells[i].hash)&mask >= (i-gap)&mask {
+			t.cells[gap], gap = t.cells[i], i
+		}
+	}
+	t.cells[gap] = cell[T]{}
 	if charged := t.charged + laneCharge + l.items.Cap(); charged <= spareAllowance {
 		l.key, l.inner = "", nil
-		l.next, t.spare, t.charged = t.spare, l, charged
+		t.spares, t.charged = append(t.spares, l), charged
 	}
-	if t.n--; len(t.chains) > max(keepLanes, 16*t.n) {
-		t.resize(len(t.chains) / 4)
+	if t.n--; len(t.cells) > max(keepLanes, 16*t.n) {
+		t.resize(len(t.cells) / 4)
 	}
 }
 
 func (t *table[T]) resize(size int) {
-	old := *t
-	t.chains = make([]*lane[T], size)
-	for l := range old.all {
-		t.link(l)
+	old := t.cells
+	t.cells = make([]cell[T], size)
+	for _, c := range old {
+		if c.lane != nil {
+			t.insert(c)
+		}
 	}
 }
 
 // all yields the lanes in no particular order.
 func (t *table[T]) all(yield func(*lane[T]) bool) {
-	for _, l := range t.chains {
-		for l != nil {
-			next := l.next
-			if !yield(l) {
-				return
-			}
-			l = next
+	for _, c := range t.cells {
+		if c.lane != nil && !yield(c.lane) {
+			return
 		}
 	}
 }

@@ -34,7 +34,7 @@ func (r *Ring[T]) PushBack(item T) {
 	if r.n == len(r.buf) {
 		r.resize(max(1, 2*r.n))
 	}
-	*r.At(r.n) = item
+	r.buf[(r.head+r.n)&(len(r.buf)-1)] = item // with At, PushBack would not be inlined
 	r.n++
 }
 
@@ -53,11 +53,18 @@ func (r *Ring[T]) PopFront() (item T, ok bool) {
 	if r.n == 0 {
 		return item, false
 	}
-	item = r.take(0)
+	item = r.TakeFront()
+	r.Shrink()
+	return item, true
+}
+
+// TakeFront is PopFront for a ring that is not empty, and small enough to be inlined.
+// The caller must call Shrink afterwards.
+func (r *Ring[T]) TakeFront() (item T) {
+	item, r.buf[r.head] = r.buf[r.head], item
 	r.head = (r.head + 1) & (len(r.buf) - 1)
 	r.n--
-	r.shrink()
-	return item, true
+	return item
 }
 
 // PopBack removes and returns the newest item, if there is one.
@@ -66,8 +73,9 @@ func (r *Ring[T]) PopBack() (item T, ok bool) {
 		return item, false
 	}
 	r.n--
-	item = r.take(r.n)
-	r.shrink()
+	place := r.At(r.n)
+	item, *place = *place, item
+	r.Shrink()
 	return item, true
 }
 
@@ -88,17 +96,9 @@ func (r *Ring[T]) RemoveFunc(remove func(T) bool) {
 	}
 }
 
-func (r *Ring[T]) take(i int) T {
-	var zero T
-	place := r.At(i)
-	item := *place
-	*place = zero
-	return item
-}
-
-// shrink gives back the memory of a burst. Waiting until three quarters are
+// Shrink gives back the memory of a burst. Waiting until three quarters are
 // unused keeps the cost of resizing amortized.
-func (r *Ring[T]) shrink() {
+func (r *Ring[T]) Shrink() {
 	if len(r.buf) > max(Keep, 4*r.n) {
 		r.resize(len(r.buf) / 2)
 	}

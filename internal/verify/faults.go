@@ -9,7 +9,6 @@ var faults = []fault{
 	{"a nested group wait misses a new member", edit{"pool/cohort.go", "p.wakeAllLocked(&j.group.waiters)", ""}},
 	{"workers claim past blocked submitters", edit{"pool/worker.go", "p.lane.len > 0 && p.line.live == 0", "p.lane.len > 0"}},
 	{"a raised limit lets nobody in", edit{"pool/group.go", "g.limit = n\n	g.releaseLocked()", "g.limit = n"}},
-	{"the blocking queue admits no blocked putter", edit{"queue/bounded/blocking.go", "	b.refillLocked()\n	return item, nil, nil", "	return item, nil, nil"}},
 
 	// Order.
 	{"ties in the heap are unstable", edit{"queue/priority/heap.go", "entry[T]{rank, h.seq, item}", "entry[T]{rank, h.seq % 7, item}"}},

@@ -3,6 +3,7 @@ package bounded
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sluice/sluice/internal/list"
 	"github.com/sluice/sluice/internal/spin"
@@ -18,18 +19,26 @@ var errNilContext = errors.New("bounded: context is nil")
 const maxSpares = 128
 
 // A Blocking queue is a bounded queue that goroutines share, like a channel with
-// an order of your choice. Blocked calls are served in order of arrival. A call
-// that can finish without waiting does so even if its context has ended, and a call
-// that returns an error has changed nothing.
+// an order of your choice. Blocked calls are served in order of arrival, except that
+// a Put which waits for a limit of its key holds up no other key. A call that can
+// finish without waiting does so even if its context has ended, and a call that
+// returns an error has changed nothing.
 type Blocking[T any] struct {
-	mu       spin.Mutex
-	queue    Queue[T]
-	finisher queue.Finisher[T]
-	closed   bool
+	mu     spin.Mutex
+	queue  Queue[T]
+	closed bool
 
-	// Takers wait only while the queue is empty and no putter waits.
-	putters, takers list.List[waiter[T]]
-	spares          list.List[waiter[T]]
+	// Each capability is nil if the inner queue lacks it.
+	finisher  queue.Finisher[T]
+	scheduler queue.Scheduler[T]
+	keyer     queue.Keyer[T]
+
+	// Takers wait only while no item may leave, whether stored or a putter's.
+	putters putters[T]
+	takers  list.List[waiter[T]]
+	spares  list.List[waiter[T]]
+	due     time.Time   // when an item may next leave, or zero
+	timer   *time.Timer // runs while takers wait for a time
 }
 
 // A waiter is a blocked call. Whoever serves it does its work for it, so no other
@@ -37,6 +46,8 @@ type Blocking[T any] struct {
 type waiter[T any] struct {
 	item   T
 	served bool
+	aside  bool       // a Put that waits with others of its key
+	key    string     // of a Put that is about to step aside
 	answer chan error // has room for the one answer
 	node   list.Node[waiter[T]]
 }
@@ -45,15 +56,22 @@ type waiter[T any] struct {
 // which belongs to it from then on. With capacity 0, each Put waits for a Take.
 //
 // No item is ever evicted or shed. If inner is a [queue.Finisher], an item counts
-// as finished once it is taken. NewBlocking panics if inner is nil or capacity is
-// negative.
+// as finished once it is taken, and if inner has a rate, Take waits for it.
+// NewBlocking panics if inner is nil or capacity is negative.
 func NewBlocking[T any](inner queue.Queue[T], capacity int) *Blocking[T] {
 	b := &Blocking[T]{queue: *New(inner, capacity)}
+	for wrapper, ok := inner.(*Queue[T]); ok; wrapper, ok = wrapper.inner.(*Queue[T]) {
+		b.queue = Queue[T]{wrapper.inner, min(b.queue.capacity, wrapper.capacity)}
+	}
 	b.finisher, _ = queue.As[queue.Finisher[T]](inner)
+	if b.scheduler, _ = b.finisher.(queue.Scheduler[T]); b.scheduler != nil {
+		b.keyer, _ = queue.As[queue.Keyer[T]](inner)
+	}
 	return b
 }
 
-// Put adds item, waiting for room until ctx ends or the queue is closed.
+// Put adds item, waiting for room until ctx ends or the queue is closed. If the inner
+// queue panics over the item of a Put that had to wait, that Put returns an error.
 func (b *Blocking[T]) Put(ctx context.Context, item T) error {
 	if ctx == nil {
 		return errNilContext
@@ -65,21 +83,21 @@ func (b *Blocking[T]) Put(ctx context.Context, item T) error {
 	return err
 }
 
-// tryPut returns a waiter if the caller has to wait.
-func (b *Blocking[T]) tryPut(item T) (*waiter[T], error) {
+// tryPut returns a waiter if the caller may have to wait.
+func (b *Blocking[T]) tryPut(item T) (w *waiter[T], err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
 	case b.closed:
 		return nil, ErrClosed
-	case b.takers.Len() > 0:
-		taker := b.takers.Front()
-		taker.item = item
-		taker.serveLocked(nil)
-	case b.putters.Len() > 0 || !b.queue.Push(item):
-		return b.enlistLocked(&b.putters, item), nil
+	case b.takers.Len() > 0 && b.scheduler == nil:
+		b.takers.Front().giveLocked(item)
+		return nil, nil
+	case !b.putters.empty() || !b.queue.Push(item):
+		w = b.enlistLocked(&b.putters.line, item)
 	}
-	return nil, nil
+	b.dispatchLocked()
+	return w, nil
 }
 
 // Take removes and returns the next item, waiting for one until ctx ends or the
@@ -88,39 +106,26 @@ func (b *Blocking[T]) Take(ctx context.Context) (item T, err error) {
 	if ctx == nil {
 		return item, errNilContext
 	}
-	item, w, err := b.tryTake()
+	item, w := b.tryTake()
 	if w != nil {
 		return b.wait(ctx, w)
 	}
-	return item, err
+	return item, nil
 }
 
-// tryTake returns a waiter if the caller has to wait.
-func (b *Blocking[T]) tryTake() (item T, w *waiter[T], err error) {
+// tryTake returns a waiter if the caller may have to wait.
+func (b *Blocking[T]) tryTake() (item T, w *waiter[T]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	item, ok := b.queue.Pop()
-	switch putter := b.putters.Front(); {
-	case ok && b.finisher != nil:
-		b.finisher.Finish(item)
-	case ok:
-	case putter != nil: // the queue has no room even when it is empty
-		item = putter.item
-		putter.serveLocked(nil)
-	case b.closed:
-		return item, nil, ErrClosed
-	default:
-		return item, b.enlistLocked(&b.takers, item), nil
+	ok := false
+	if b.takers.Len() == 0 {
+		item, ok = b.nextLocked()
 	}
-	b.refillLocked()
-	return item, nil, nil
-}
-
-// refillLocked moves blocked putters' items into whatever room there is.
-func (b *Blocking[T]) refillLocked() {
-	for b.putters.Len() > 0 && b.queue.Push(b.putters.Front().item) {
-		b.putters.Front().serveLocked(nil)
+	if !ok {
+		w = b.enlistLocked(&b.takers, item)
 	}
+	b.dispatchLocked()
+	return item, w
 }
 
 // Len returns the number of items, not counting those of blocked Put calls.
@@ -136,9 +141,11 @@ func (b *Blocking[T]) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true
-	for _, w := range append(b.putters.Values(), b.takers.Values()...) {
+	b.putters.serve(func(w *waiter[T]) outcome {
 		w.serveLocked(ErrClosed)
-	}
+		return served
+	})
+	b.dispatchLocked()
 }
 
 func (b *Blocking[T]) enlistLocked(l *list.List[waiter[T]], item T) *waiter[T] {
@@ -147,7 +154,7 @@ func (b *Blocking[T]) enlistLocked(l *list.List[waiter[T]], item T) *waiter[T] {
 		w = &waiter[T]{answer: make(chan error, 1)}
 	}
 	w.node.Remove()
-	w.item, w.served = item, false
+	w.item, w.served, w.aside = item, false, false
 	l.PushBack(&w.node, w)
 	return w
 }
@@ -156,6 +163,11 @@ func (w *waiter[T]) serveLocked(err error) {
 	w.node.Remove()
 	w.served = true
 	w.answer <- err
+}
+
+func (w *waiter[T]) giveLocked(item T) {
+	w.item = item
+	w.serveLocked(nil)
 }
 
 func (b *Blocking[T]) wait(ctx context.Context, w *waiter[T]) (item T, err error) {
@@ -174,7 +186,7 @@ func (b *Blocking[T]) wait(ctx context.Context, w *waiter[T]) (item T, err error
 	defer b.mu.Unlock()
 	if !w.served {
 		w.node.Remove()
-		b.refillLocked() // the inner queue may take the next item, though it refused this one
+		b.dispatchLocked() // the inner queue may take the next item, though it refused this one
 	} else if !answered {
 		err = <-w.answer // it was served before it could leave, so that stands
 	}

@@ -40,7 +40,18 @@ func NewFunc[T any](cmp func(a, b T) int) *Queue[T] {
 func (q *Queue[T]) Push(item T) bool {
 	if q.rank == nil {
 		q.heap.push(0, item)
-	} else if rank := q.rank(item); !q.levels.push(rank, item) {
+		q.n++
+		return true
+	}
+	rank := q.rank(item)
+	i, ok := q.levels.guess(rank)
+	if !ok {
+		i = q.levels.search(rank)
+	}
+	if i >= 0 {
+		q.levels.rings[i].PushBack(item)
+		q.levels.occupied |= 1 << (i & (maxLevels - 1))
+	} else {
 		q.heap.push(rank, item)
 	}
 	q.n++
@@ -57,9 +68,13 @@ func (q *Queue[T]) Pop() (item T, ok bool) {
 		return q.heap.take(root), true
 	}
 	i := q.levels.highest()
-	item, ok = q.levels.rings[i].PopFront()
-	q.levels.removed(i)
-	return item, ok
+	r := &q.levels.rings[i]
+	item = r.TakeFront()
+	q.levels.vacate(i, r)
+	if r.Cap() > smallRing {
+		q.levels.release(r)
+	}
+	return item, true
 }
 
 // Peek returns the item that Pop would, and leaves it queued.
