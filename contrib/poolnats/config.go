@@ -31,6 +31,12 @@ var (
 	// did not succeed and will not be delivered again. The handler, Retry or the
 	// consumer's MaxDeliver ended it.
 	ErrEnded = errors.New("poolnats: message will not be delivered again")
+
+	// ErrStalled matches the errors that [Config].OnError gets when work has stopped
+	// although the server is up: failed messages fill the consumer's MaxAckPending,
+	// the pool does not start the messages that it has, or the server takes no
+	// acknowledgements. The error's text says which. Feed goes on when it can.
+	ErrStalled = errors.New("poolnats: stalled")
 )
 
 // A Config tunes [Feed]. The zero value retries every failure for ever, and logs it.
@@ -49,13 +55,28 @@ type Config struct {
 
 	// Retry decides the fate of a message that failed or that the pool dropped: it
 	// comes back after delay if again is true, and else it is ended. The default is
-	// always again, after [Backoff]. Retry is not asked about ErrPoison, nor about
-	// messages that are handed back because Feed or the pool is stopping.
+	// again after [Backoff]: for ever, or with DeadLetter until the fifth delivery.
+	// Retry is not asked about ErrPoison, nor about messages that Feed hands back
+	// at a stop or a stall.
 	Retry func(Failure) (delay time.Duration, again bool)
 
+	// DeadLetter is a subject that gets a copy of each message that is ended. A
+	// stream must store it, and the consumer must not receive it. A message whose
+	// copy is not stored comes back, unless the consumer's MaxDeliver forbids that.
+	//
+	// The copy has the message's body, and its headers except those that start with
+	// "Nats-". If they fit in the server's max_payload it also has Sluice-Subject,
+	// Sluice-Stream, Sluice-Sequence and Sluice-Error, which is quoted as in Go.
+	DeadLetter string
+
+	// Publisher publishes to DeadLetter, and is set with it. It is usually the
+	// [jetstream.JetStream] that the consumer came from.
+	Publisher jetstream.Publisher
+
 	// OnError hears of every message that failed, was dropped or was ended, and
-	// with a nil message of trouble with the server. The pool's own OnError hears
-	// of none of these. The default logs to [log/slog.Default] at error level.
+	// with a nil message of stalls and of trouble with the server. The pool's own
+	// OnError hears of none of these. The default logs to [log/slog.Default] at
+	// error level.
 	OnError func(jetstream.Msg, error)
 }
 
@@ -83,8 +104,13 @@ const maxMaxHeld = 1 << 20
 
 // complete checks cfg and fills in its defaults.
 func (cfg *Config) complete(p *pool.Pool) error {
-	if cfg.MaxHeld < 0 || cfg.MaxHeld > maxMaxHeld {
+	switch {
+	case cfg.MaxHeld < 0 || cfg.MaxHeld > maxMaxHeld:
 		return fmt.Errorf("poolnats: Config.MaxHeld is %d, which is not from 0 to %d", cfg.MaxHeld, maxMaxHeld)
+	case (cfg.DeadLetter == "") != (cfg.Publisher == nil):
+		return errors.New("poolnats: Config.DeadLetter and Config.Publisher must be set together")
+	case cfg.DeadLetter != "" && !isLiteralSubject(cfg.DeadLetter):
+		return fmt.Errorf("poolnats: Config.DeadLetter is %q, which is not a subject to publish to", cfg.DeadLetter)
 	}
 	if cfg.MaxHeld == 0 {
 		cfg.MaxHeld = min(2*min(p.Stats().MaxWorkers, maxMaxHeld)+64, maxMaxHeld)
@@ -93,7 +119,9 @@ func (cfg *Config) complete(p *pool.Pool) error {
 		cfg.Options = func(jetstream.Msg) []pool.Option { return nil }
 	}
 	if cfg.Retry == nil {
-		cfg.Retry = func(f Failure) (time.Duration, bool) { return Backoff(f.Deliveries), true }
+		cfg.Retry = func(f Failure) (time.Duration, bool) {
+			return Backoff(f.Deliveries), cfg.DeadLetter == "" || f.Deliveries < deliveriesForDead
+		}
 	}
 	if cfg.OnError == nil {
 		cfg.OnError = logError
@@ -119,7 +147,7 @@ func logError(msg jetstream.Msg, err error) {
 		attrs = append(attrs, slog.String("stack", string(panicked.Stack)))
 	}
 	if msg == nil {
-		slog.Error("poolnats: trouble with the server", attrs...)
+		slog.Error("poolnats: trouble with the feed", attrs...)
 		return
 	}
 	attrs = append(attrs, slog.String("subject", msg.Subject()))

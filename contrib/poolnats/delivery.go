@@ -1,6 +1,7 @@
 package poolnats
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"sync"
@@ -13,16 +14,19 @@ import (
 
 // A delivery is one message, from its arrival to the answer that the server gets.
 type delivery struct {
-	msg jetstream.Msg
+	msg   jetstream.Msg
+	entry *list.Element // in the ledger
+	kept  bool          // through a stall, as this is its last delivery
 
 	// ctx governs the task. Each has its own, so that a stop can take back the
 	// tasks that wait and leave those that run alone.
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	stage   atomic.Int32
-	future  atomic.Pointer[pool.Future[struct{}]] // once the task is the sweep's to watch
-	settled atomic.Bool
+	stage    atomic.Int32
+	future   atomic.Pointer[pool.Future[struct{}]] // once the task is the sweep's to watch
+	settled  atomic.Bool
+	returned atomic.Bool // the handler has, so the task settles the message
 
 	// sending keeps a sign of life from landing after a hand-back, where it would
 	// replace the delay with a whole AckWait.
@@ -44,10 +48,14 @@ func newDelivery(values context.Context, msg jetstream.Msg) *delivery {
 
 func (d *delivery) start() bool { return d.stage.CompareAndSwap(waiting, started) }
 
-func (d *delivery) withdraw() {
-	if d.stage.CompareAndSwap(waiting, withdrawn) {
-		d.cancel()
+// withdraw takes the task back if it has not started. A caller that gets true must
+// hand the message back.
+func (d *delivery) withdraw() bool {
+	if !d.stage.CompareAndSwap(waiting, withdrawn) {
+		return false
 	}
+	d.cancel()
+	return true
 }
 
 // send tells the server something about the message, unless it has its answer.
@@ -61,10 +69,12 @@ func (d *delivery) send(word func(jetstream.Msg) error) error {
 }
 
 // count returns how often the server has delivered the message.
-func (d *delivery) count() uint64 {
+func (d *delivery) count() uint64 { return d.metadata().NumDelivered }
+
+func (d *delivery) metadata() *jetstream.MsgMetadata {
 	meta, err := d.msg.Metadata()
 	if err != nil {
-		return 1 // Fetch has reported it
+		return &jetstream.MsgMetadata{NumDelivered: 1} // Fetch has reported it
 	}
-	return meta.NumDelivered
+	return meta
 }

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,15 +25,17 @@ type fakeConsumer struct {
 	config     jetstream.ConsumerConfig
 	deliveries uint64 // what each message claims
 
-	mu       sync.Mutex
-	total    int
-	sent     int
-	fetches  int
-	fetchErr error
-	infoErr  error
-	answers  map[int]string
-	signs    map[int]int // of life
-	errs     []error     // from OnError
+	mu         sync.Mutex
+	total      int
+	sent       int
+	fetches    int
+	fetchErr   error
+	infoErr    error
+	confirmErr error // from DoubleAck
+	state      jetstream.ConsumerInfo
+	answers    map[int]string
+	signs      map[int]int // of life
+	errs       []error     // from OnError
 }
 
 func newFake(total int) *fakeConsumer {
@@ -45,7 +48,19 @@ func newFake(total int) *fakeConsumer {
 func (c *fakeConsumer) Info(context.Context) (*jetstream.ConsumerInfo, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return &jetstream.ConsumerInfo{Config: c.config}, c.infoErr
+	info := c.state
+	info.Config = c.config
+	return &info, c.infoErr
+}
+
+// count returns how many messages have had this answer and no other.
+func (c *fakeConsumer) count(answer string) (n int) {
+	for _, got := range c.answers {
+		if got == answer {
+			n++
+		}
+	}
+	return n
 }
 
 // Fetch answers a request that it cannot fill at all after a second.
@@ -99,6 +114,19 @@ func (m *fakeMsg) Subject() string { return "jobs" }
 func (m *fakeMsg) Ack() error      { return m.answer("ack") }
 func (m *fakeMsg) Nak() error      { return m.answer("nak") }
 func (m *fakeMsg) Term() error     { return m.answer("term") }
+
+func (m *fakeMsg) Reply() string        { return "" }
+func (m *fakeMsg) Headers() nats.Header { return nil }
+
+func (m *fakeMsg) DoubleAck(context.Context) error {
+	m.consumer.mu.Lock()
+	err := m.consumer.confirmErr
+	m.consumer.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return m.Ack()
+}
 
 func (m *fakeMsg) NakWithDelay(d time.Duration) error { return m.answer(fmt.Sprint("nak ", d)) }
 
@@ -169,6 +197,8 @@ func (f *feed) stop() error {
 }
 
 func succeed(context.Context, jetstream.Msg) error { return nil }
+
+func fail(context.Context, jetstream.Msg) error { return errFailed }
 
 // takes returns a handler that succeeds after d, unless it is cancelled.
 func takes(d time.Duration) poolnats.Handler {

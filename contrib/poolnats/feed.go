@@ -29,19 +29,24 @@ type feeder struct {
 	handle   Handler
 	terms    atomic.Pointer[terms]
 
-	values   context.Context // the caller's, never cancelled
-	intake   context.Context // ends when no more messages are wanted
-	stop     context.CancelCauseFunc
-	fetched  chan struct{}  // closed once no request is open, for good
-	arrivals chan *delivery // from fetch to submit; never full
-	held     *ledger
+	values context.Context // the caller's, never cancelled
+	intake context.Context // ends when no more messages are wanted
+	stop   context.CancelCauseFunc
+	asked  context.Context // ends once no request is open, for good
+	held   *ledger
+
+	asking     atomic.Bool        // a request is open
+	lastRetry  atomic.Int64       // when the last retry asked for is due, in Unix nanoseconds
+	confirmDue atomic.Bool        // the next success goes through confirm
+	confirming atomic.Bool        // one is doing so
+	unheard    chan chan struct{} // from confirm: fetch nothing until this is closed
 }
 
 // Feed runs handle on p for each message of a pull consumer, whose AckPolicy must
 // be AckExplicit. It keeps waiting and running messages from timing out,
 // acknowledges those that succeed and hands back the rest. It works with any queue,
-// policy and hooks, and p may have other work too. It waits out a lost connection
-// for as long as the connection tries to come back.
+// policy and hooks, and p may have other work too. It waits for a server that is
+// away, at the start or later, for as long as the connection tries to come back.
 //
 // When ctx ends, Feed hands back the messages that have not started, waits for
 // those that have, and returns nil. Handlers get the values of ctx but not its
@@ -65,28 +70,31 @@ func Feed(ctx context.Context, consumer jetstream.Consumer, p *pool.Pool, handle
 	if err := cfg.complete(p); err != nil {
 		return err
 	}
-	t, err := readTerms(ctx, consumer)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
-	}
 	f := &feeder{
 		Config: cfg, consumer: consumer, pool: p, handle: handle,
-		values:   context.WithoutCancel(pool.Detach(ctx)),
-		fetched:  make(chan struct{}),
-		arrivals: make(chan *delivery, cfg.MaxHeld),
-		held:     newLedger(cfg.MaxHeld),
+		values:  context.WithoutCancel(pool.Detach(ctx)),
+		held:    newLedger(cfg.MaxHeld),
+		unheard: make(chan chan struct{}),
 	}
-	f.terms.Store(t)
+	f.confirmDue.Store(true)
 	f.intake, f.stop = context.WithCancelCause(ctx)
+	if _, err := f.askServer(f.intake); err != nil && f.intake.Err() == nil {
+		if !isGone(err) {
+			f.trouble(nil, err)
+		}
+		f.awaitConsumer(f.intake)
+	}
+	if f.intake.Err() != nil {
+		return f.reason(ctx)
+	}
 	return f.run(ctx)
 }
 
 func (f *feeder) run(ctx context.Context) error {
 	var helpers sync.WaitGroup
 	tending, dismiss := context.WithCancel(f.values)
+	asked, fetched := context.WithCancel(f.values)
+	f.asked = asked
 	helpers.Go(func() { f.submitAll(&helpers) })
 	helpers.Go(func() {
 		for sleep(tending, sweepInterval) {
@@ -100,19 +108,15 @@ func (f *feeder) run(ctx context.Context) error {
 	})
 
 	f.fetchAll()
-	close(f.fetched)
-	close(f.arrivals)
-	reason := context.Cause(f.intake)
-	if ctx.Err() != nil && errors.Is(reason, context.Cause(ctx)) {
-		reason = nil
-	}
-
+	fetched()
+	reason := f.reason(ctx)
 	if errors.Is(reason, pool.ErrClosed) {
-		defer context.AfterFunc(ctx, f.withdrawAll)() // until then, let the pool drain
+		f.withdraw(f.held.rest()...)
+		defer context.AfterFunc(ctx, func() { f.withdraw(f.held.list()...) })() // until then, let the pool drain
 	} else {
-		f.withdrawAll()
+		f.withdraw(f.held.list()...)
 	}
-	f.held.waitUntilEmpty()
+	f.held.waitForRoom(f.values, 1)
 	dismiss()
 	helpers.Wait()
 
@@ -124,10 +128,12 @@ func (f *feeder) run(ctx context.Context) error {
 	return reason
 }
 
-func (f *feeder) withdrawAll() {
-	for _, d := range f.held.list() {
-		d.withdraw()
+// reason returns why the intake has ended, or nil if the caller's ctx ended it.
+func (f *feeder) reason(ctx context.Context) error {
+	if reason := context.Cause(f.intake); ctx.Err() == nil || !errors.Is(reason, context.Cause(ctx)) {
+		return reason
 	}
+	return nil
 }
 
 func (f *feeder) report(msg jetstream.Msg, err error) {

@@ -284,7 +284,6 @@ func TestRetry(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c := newFake(1)
 				c.deliveries, c.config.MaxDeliver = 3, test.maxDeliver
-				fail := func(context.Context, jetstream.Msg) error { return errFailed }
 				startFeed(t, c, newPool(t, pool.Config{}), fail, poolnats.Config{Retry: test.retry})
 				c.after(time.Second, func() {
 					assert.Equal(t, test.answer, c.answers[0])

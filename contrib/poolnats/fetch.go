@@ -23,58 +23,76 @@ const (
 	missesForGone = 3
 )
 
-// fetchAll takes in messages until the intake ends. It uses Fetch, since Consume
-// and Messages refill a buffer of their own, whose messages could be neither
-// counted nor kept alive.
+// fetchAll takes in messages until the intake ends, except while a stall is being
+// dealt with.
 func (f *feeder) fetchAll() {
+	for f.intake.Err() == nil {
+		ctx, interrupt := context.WithCancel(f.intake)
+		remedy := make(chan func(), 1)
+		go func() {
+			defer interrupt()
+			remedy <- f.watch(ctx)
+		}()
+		f.fetchUntil(ctx)
+		(<-remedy)()
+	}
+}
+
+// fetchUntil returns when ctx has ended and no request is open. It uses Fetch, since
+// Consume and Messages refill a buffer of their own, whose messages could be neither
+// counted nor kept alive.
+func (f *feeder) fetchUntil(ctx context.Context) {
 	requests, cancel := context.WithCancel(f.values)
 	defer cancel()
-	context.AfterFunc(f.intake, func() {
+	context.AfterFunc(ctx, func() {
 		sleep(requests, stopGrace)
 		cancel()
 	})
+	pace := newPacer()
 	for {
-		room := f.held.waitForRoom(f.intake)
+		room := f.held.waitForRoom(ctx, f.MaxHeld)
 		if room == 0 {
 			return
 		}
-		if err := f.fetch(requests, room); err != nil && f.intake.Err() == nil {
+		if err := f.fetch(requests, pace, room); err != nil && ctx.Err() == nil {
 			f.trouble(nil, fmt.Errorf("poolnats: fetching: %w", err))
-			f.awaitConsumer()
+			f.awaitConsumer(ctx)
+			pace = newPacer()
 		}
 	}
 }
 
 // fetch makes one request. Its messages are passed on as they come.
-func (f *feeder) fetch(ctx context.Context, room int) error {
-	t := f.terms.Load()
-	ctx, cancel := context.WithTimeout(ctx, t.maxWait)
-	defer cancel()
-	// A request dies with its server, and only missing heartbeats show that.
-	batch, err := f.consumer.Fetch(min(room, t.maxBatch), jetstream.FetchContext(ctx), jetstream.FetchHeartbeat(t.maxWait/5))
+func (f *feeder) fetch(ctx context.Context, pace *pacer, room int) error {
+	f.asking.Store(true)
+	defer f.asking.Store(false)
+	t, began, bytes, largest := f.terms.Load(), time.Now(), 0, 0
+	count, opts := pace.request(ctx, t, room)
+	batch, err := f.consumer.Fetch(count, opts...)
 	if err != nil {
 		return err
 	}
 	for msg := range batch.Messages() {
-		d := newDelivery(f.values, msg)
-		f.held.add(d)
-		f.arrivals <- d
+		size := sizeOf(msg)
+		bytes, largest = bytes+size, max(largest, size)
+		f.held.add(newDelivery(f.values, msg))
 	}
-	if ctx.Err() != nil {
-		return nil // the request has had its time
+	if err := batch.Error(); err != nil {
+		return err
 	}
-	return batch.Error()
+	pace.record(t, bytes, largest, time.Since(began))
+	return nil
 }
 
-// awaitConsumer returns when the consumer answers again, or the intake has ended.
-func (f *feeder) awaitConsumer() {
-	for misses := 0; sleep(f.intake, retryPause); {
-		t, err := f.askServer(f.intake)
+// awaitConsumer returns when the consumer answers again, or ctx has ended. The
+// intake's end must end ctx.
+func (f *feeder) awaitConsumer(ctx context.Context) {
+	for misses := 0; sleep(ctx, retryPause); {
+		_, err := f.askServer(ctx)
 		switch {
 		case err == nil:
-			f.terms.Store(t)
 			return
-		case errors.Is(err, jetstream.ErrConsumerNotFound), errors.Is(err, jetstream.ErrStreamNotFound):
+		case isGone(err):
 			misses++
 		default:
 			misses = 0
@@ -85,10 +103,20 @@ func (f *feeder) awaitConsumer() {
 	}
 }
 
-func (f *feeder) askServer(ctx context.Context) (*terms, error) {
+// askServer returns the consumer's state, and takes on its settings.
+func (f *feeder) askServer(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	return readTerms(ctx, f.consumer)
+	info, err := f.consumer.Info(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("poolnats: reading the consumer's settings: %w", err)
+	}
+	t, err := termsOf(info, f.Config)
+	if err != nil {
+		return nil, err
+	}
+	f.terms.Store(t)
+	return info, nil
 }
 
 // trouble ends the feed if it cannot go on after err, and else reports err.
@@ -98,6 +126,10 @@ func (f *feeder) trouble(msg jetstream.Msg, err error) {
 		return
 	}
 	f.report(msg, err)
+}
+
+func isGone(err error) bool {
+	return errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
 }
 
 func isFatal(err error) bool {

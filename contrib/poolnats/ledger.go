@@ -1,70 +1,114 @@
 package poolnats
 
 import (
+	"container/list"
 	"context"
-	"maps"
-	"slices"
 	"sync"
 )
 
-// A ledger is the set of messages that a feeder holds. One goroutine adds to it
-// and waits on it, so the room that it finds can only grow until it is used.
+// A ledger is the messages that a feeder holds, in order of arrival. One goroutine
+// adds to it and waits for room, so the room that it finds can only grow until it
+// is used. One other goroutine calls next.
 type ledger struct {
 	limit int
-	freed chan struct{} // holds a token if a message has left since the last wait
+	added signal
+	freed signal
 
 	mu      sync.Mutex
-	members map[*delivery]struct{}
+	members list.List
+	unread  *list.Element // the first that next has not returned
 }
 
 func newLedger(limit int) *ledger {
-	return &ledger{limit: limit, freed: make(chan struct{}, 1), members: make(map[*delivery]struct{})}
+	return &ledger{limit: limit, added: make(signal, 1), freed: make(signal, 1)}
 }
 
 func (l *ledger) add(d *delivery) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.members[d] = struct{}{}
+	d.entry = l.members.PushBack(d)
+	if l.unread == nil {
+		l.unread = d.entry
+	}
+	l.mu.Unlock()
+	l.added.raise()
 }
 
 func (l *ledger) remove(d *delivery) {
 	l.mu.Lock()
-	delete(l.members, d)
-	l.mu.Unlock()
-	select {
-	case l.freed <- struct{}{}:
-	default:
+	if l.unread == d.entry {
+		l.unread = d.entry.Next()
 	}
+	l.members.Remove(d.entry)
+	l.mu.Unlock()
+	l.freed.raise()
+}
+
+// next returns each message once, unless it has left by then, and nil once ctx has ended.
+func (l *ledger) next(ctx context.Context) *delivery {
+	for ctx.Err() == nil {
+		l.mu.Lock()
+		if entry := l.unread; entry != nil {
+			l.unread = entry.Next()
+			l.mu.Unlock()
+			return entry.Value.(*delivery)
+		}
+		l.mu.Unlock()
+		l.added.wait(ctx)
+	}
+	return nil
 }
 
 func (l *ledger) list() []*delivery {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Collect(maps.Keys(l.members))
+	return from(l.members.Front())
 }
 
-func (l *ledger) room() int {
+// rest returns the messages that next has not returned.
+func (l *ledger) rest() []*delivery {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.limit - len(l.members)
+	return from(l.unread)
 }
 
-// waitForRoom returns how many more messages fit, or 0 once ctx has ended.
-func (l *ledger) waitForRoom(ctx context.Context) int {
+func from(entry *list.Element) (all []*delivery) {
+	for ; entry != nil; entry = entry.Next() {
+		all = append(all, entry.Value.(*delivery))
+	}
+	return all
+}
+
+func (l *ledger) len() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.members.Len()
+}
+
+// waitForRoom returns how many more messages fit, once fewer than below are held.
+// It returns 0 once ctx has ended.
+func (l *ledger) waitForRoom(ctx context.Context, below int) int {
 	for ctx.Err() == nil {
-		if room := l.room(); room > 0 {
-			return room
+		if held := l.len(); held < below {
+			return l.limit - held
 		}
-		select {
-		case <-l.freed:
-		case <-ctx.Done():
-		}
+		l.freed.wait(ctx)
 	}
 	return 0
 }
 
-func (l *ledger) waitUntilEmpty() {
-	for l.room() < l.limit {
-		<-l.freed
+// A signal holds a token if it has been raised since the last wait.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func (s signal) wait(ctx context.Context) {
+	select {
+	case <-s:
+	case <-ctx.Done():
 	}
 }

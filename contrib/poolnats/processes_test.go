@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -33,6 +34,10 @@ const (
 func TestMain(m *testing.M) {
 	url := os.Getenv(urlVariable)
 	if url == "" {
+		// The parallel tests mostly wait for a server's timers, and need no core each.
+		if err := flag.Set("test.parallel", "16"); err != nil {
+			log.Fatal(err)
+		}
 		os.Exit(m.Run())
 	}
 	if err := work(url); err != nil {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
@@ -44,23 +45,52 @@ func connect(url string) (jetstream.JetStream, error) {
 
 // newRig makes a consumer that waits an hour for an answer unless cfg says
 // otherwise, so that a message which comes back must have been handed back.
-func newRig(t testing.TB, cfg jetstream.ConsumerConfig) *rig {
+func newRig(t testing.TB, cfg jetstream.ConsumerConfig, tune ...func(*server.Options)) *rig {
 	t.Helper()
-	server, err := embedded.Start(t.TempDir())
+	return rigOn(t, startServer(t, tune...), 1, cfg)
+}
+
+func startServer(t testing.TB, tune ...func(*server.Options)) *embedded.Server {
+	s, err := embedded.Start(t.TempDir(), tune...)
 	require.NoError(t, err)
-	t.Cleanup(server.Stop)
-	js, err := connect(server.URL())
+	t.Cleanup(s.Stop)
+	return s
+}
+
+func dial(t testing.TB, url string) jetstream.JetStream {
+	js, err := connect(url)
 	require.NoError(t, err)
 	t.Cleanup(js.Conn().Close)
-	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: streamName})
+	return js
+}
+
+func rigOn(t testing.TB, s *embedded.Server, replicas int, cfg jetstream.ConsumerConfig) *rig {
+	js := dial(t, s.URL())
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: streamName, Replicas: replicas})
 	require.NoError(t, err)
 	cfg.Durable = consumerName
 	if cfg.AckWait == 0 {
 		cfg.AckWait = time.Hour
 	}
-	consumer, err := stream.CreateConsumer(t.Context(), cfg)
+	consumer, err := stream.CreateConsumer(ctx, cfg)
 	require.NoError(t, err)
-	return &rig{TB: t, server: server, js: js, consumer: consumer}
+	return &rig{TB: t, server: s, js: js, consumer: consumer}
+}
+
+// consumerAt opens the consumer on a connection of its own.
+func (r *rig) consumerAt(url string) jetstream.Consumer {
+	consumer, err := dial(r, url).Consumer(r.Context(), streamName, consumerName)
+	require.NoError(r, err)
+	return consumer
+}
+
+func (r *rig) store(msg *nats.Msg) {
+	msg.Subject = streamName
+	_, err := r.js.PublishMsg(r.Context(), msg)
+	require.NoError(r, err)
+	r.published++
 }
 
 // publish stores the next n numbers.
@@ -89,10 +119,12 @@ func (r *rig) until(wanted func(*jetstream.ConsumerInfo) bool) *jetstream.Consum
 	r.Helper()
 	var info *jetstream.ConsumerInfo
 	require.Eventually(r, func() bool {
+		ctx, cancel := context.WithTimeout(r.Context(), time.Second) // a cluster with no leader does not answer
+		defer cancel()
 		var err error
-		info, err = r.consumer.Info(r.Context())
+		info, err = r.consumer.Info(ctx)
 		return err == nil && wanted(info)
-	}, patience, 5*time.Millisecond)
+	}, patience, 10*time.Millisecond)
 	return info
 }
 
@@ -233,7 +265,22 @@ func TestServerLosesOneDeliveryToAClosedPool(t *testing.T) {
 	assert.EqualValues(t, 2, deliveriesOf(t, r.next(r.consumer)))
 }
 
+func TestFeedStartsWhileTheServerIsAway(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, jetstream.ConsumerConfig{})
+	r.publish(10)
+	r.server.Stop()
+	require.Eventually(t, r.js.Conn().IsReconnecting, patience, time.Millisecond)
+	timeouts, onError := alarms(context.DeadlineExceeded)
+	f := startFeed(t, r.consumer, newPool(t, pool.Config{}), succeed, poolnats.Config{OnError: onError})
+	assert.ErrorContains(t, receive(t, timeouts), "reading the consumer's settings")
+	require.NoError(t, r.server.Restart())
+	r.until(r.drained)
+	assert.NoError(t, f.stop())
+}
+
 func TestServerRestartsUnderAnIdleFeed(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, jetstream.ConsumerConfig{AckWait: 2 * time.Second})
 	f := startFeed(t, r.consumer, newPool(t, pool.Config{}), succeed, poolnats.Config{OnError: ignore})
 	r.until(asked)
@@ -252,6 +299,12 @@ func TestServerDeletesTheConsumer(t *testing.T) {
 		r.until(asked)
 		require.NoError(t, r.js.DeleteConsumer(t.Context(), streamName, consumerName))
 		assert.ErrorIs(t, f.wait(), jetstream.ErrConsumerDeleted)
+	})
+	t.Run("before the start", func(t *testing.T) {
+		r := newRig(t, jetstream.ConsumerConfig{})
+		require.NoError(t, r.js.DeleteConsumer(t.Context(), streamName, consumerName))
+		f := startFeed(t, r.consumer, newPool(t, pool.Config{}), succeed, poolnats.Config{})
+		assert.ErrorIs(t, f.wait(), jetstream.ErrConsumerNotFound)
 	})
 	t.Run("with its stream, between requests", func(t *testing.T) {
 		r := newRig(t, jetstream.ConsumerConfig{})

@@ -1,8 +1,10 @@
 package poolnats
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -10,11 +12,16 @@ import (
 // settle answers the server for a message whose task ended with err, or never ran.
 func (f *feeder) settle(d *delivery, err error) {
 	switch {
-	case d.stage.Load() == withdrawn:
-		f.handBack(d, err)
+	case d.stage.Load() == withdrawn: // whoever withdrew it hands it back
+	case err == nil && f.confirmDue.Load() && f.confirming.CompareAndSwap(false, true):
+		f.confirmDue.Store(false)
+		go func() {
+			defer f.confirming.Store(false)
+			f.once(d, func() { f.confirm(d) })
+		}()
 	case err == nil:
 		f.once(d, func() { f.answer(d, jetstream.Msg.Ack) })
-	default:
+	case d.stage.Load() == started || d.withdraw():
 		f.once(d, func() { f.fail(d, err) })
 	}
 }
@@ -27,14 +34,32 @@ func (f *feeder) once(d *delivery, settle func()) {
 	}
 }
 
-// handBack returns a message that a stop has cut short, for another process to
-// take at once. The intake must have ended.
+// withdraw hands back those of the messages that have not started, at a stop.
+func (f *feeder) withdraw(held ...*delivery) {
+	for _, d := range held {
+		if d.withdraw() {
+			f.handBackAtStop(d, errWithdrawn)
+		}
+	}
+}
+
+// handBackAtStop calls handBack once the last request is over. It does not block.
+func (f *feeder) handBackAtStop(d *delivery, err error) {
+	if f.asked.Err() != nil && !f.terms.Load().isLast(d.count()) {
+		f.handBack(d, err)
+		return
+	}
+	context.AfterFunc(f.asked, func() { f.handBack(d, err) })
+}
+
+// handBack returns a message for another process to take at once. No request may be
+// open, or the server would send the message straight back.
 func (f *feeder) handBack(d *delivery, err error) {
 	f.once(d, func() {
-		<-f.fetched // or the server would send it straight back, to our own request
-		f.answer(d, jetstream.Msg.Nak)
 		if f.terms.Load().isLast(d.count()) {
-			f.report(d.msg, ended(err))
+			f.end(d, err, jetstream.Msg.Nak)
+		} else {
+			f.answer(d, jetstream.Msg.Nak)
 		}
 	})
 }
@@ -50,15 +75,36 @@ func (f *feeder) fail(d *delivery, err error) {
 	}
 	switch {
 	case !again:
-		f.answer(d, jetstream.Msg.Term)
-		err = ended(err)
+		f.end(d, err, jetstream.Msg.Term)
 	case f.terms.Load().isLast(failure.Deliveries):
-		f.answer(d, jetstream.Msg.Nak) // unlike Term, this leaves it in a work-queue stream
-		err = ended(err)
+		f.end(d, err, jetstream.Msg.Nak) // unlike Term, this leaves it in a work-queue stream
 	default:
-		f.answer(d, func(msg jetstream.Msg) error { return msg.NakWithDelay(delay) })
+		f.retry(d, err, delay)
 	}
+}
+
+func (f *feeder) retry(d *delivery, err error, delay time.Duration) {
+	f.answer(d, func(msg jetstream.Msg) error { return msg.NakWithDelay(delay) })
+	f.lastRetry.Store(time.Now().Add(delay).UnixNano())
 	f.report(d.msg, err)
+}
+
+// end gives a message up with word, or terminates it once it has a dead letter.
+func (f *feeder) end(d *delivery, err error, word func(jetstream.Msg) error) {
+	if f.DeadLetter != "" {
+		unburied := f.bury(d, err)
+		switch {
+		case unburied == nil:
+			word = jetstream.Msg.Term
+		case f.terms.Load().isLast(d.count()):
+			word, err = jetstream.Msg.Nak, errors.Join(err, unburied)
+		default:
+			f.retry(d, errors.Join(err, unburied), Backoff(d.count()))
+			return
+		}
+	}
+	f.answer(d, word)
+	f.report(d.msg, fmt.Errorf("%w: %w", ErrEnded, err))
 }
 
 // answer sends a message's fate. If that is lost, the message times out.
@@ -77,5 +123,3 @@ func (f *feeder) keepAlive() {
 		}
 	}
 }
-
-func ended(err error) error { return fmt.Errorf("%w: %w", ErrEnded, err) }

@@ -28,10 +28,9 @@ func (f *feeder) submitAll(helpers *sync.WaitGroup) {
 			f.settle(current, errGoexit)
 		}
 	}()
-	for current = range f.arrivals {
+	for current = f.held.next(f.intake); current != nil; current = f.held.next(f.intake) {
 		f.submit(current)
 	}
-	current = nil
 }
 
 // submit returns when d is settled or the sweep has it.
@@ -58,8 +57,7 @@ func (f *feeder) submit(d *delivery) {
 			return
 		}
 	}
-	d.withdraw()
-	f.settle(d, errWithdrawn)
+	f.withdraw(d)
 }
 
 // perform is the task. It settles its own message if the handler returns.
@@ -68,10 +66,11 @@ func (f *feeder) perform(ctx context.Context, d *delivery) error {
 		return errWithdrawn
 	}
 	err := f.handle(ctx, d.msg)
+	d.returned.Store(true)
 	if errors.Is(context.Cause(ctx), pool.ErrAborted) {
 		f.stop(poolClosed(pool.ErrAborted))
 		if err != nil && !errors.Is(err, ErrPoison) {
-			f.handBack(d, err)
+			f.handBackAtStop(d, err)
 			return err
 		}
 	}
@@ -89,12 +88,12 @@ func (f *feeder) sweep() {
 			continue
 		}
 		resolved, err := peek(future)
-		if !resolved {
+		if !resolved || d.returned.Load() {
 			continue
 		}
 		if d.stage.Load() == waiting && (errors.Is(err, pool.ErrAborted) || errors.Is(err, pool.ErrClosed)) {
 			f.stop(poolClosed(err))
-			d.withdraw()
+			f.withdraw(d)
 		}
 		f.settle(d, err)
 	}

@@ -1,7 +1,7 @@
 package poolnats
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,18 +14,17 @@ var errUnfit = errors.New("poolnats: unfit consumer")
 
 // terms is what the consumer's settings on the server ask of its clients.
 type terms struct {
+	ackWait    time.Duration // the soonest that a delivery can time out
 	keepAlive  time.Duration // between signs of life for a held message
+	look       time.Duration // between looks for a stall
 	maxDeliver int           // below 1 there is no limit
 	maxBatch   int           // messages in one request
+	maxBytes   int           // bytes in one request
 	maxWait    time.Duration // the life of one request
+	replicated bool
 }
 
-// readTerms asks the server, since the consumer's cached settings may be old.
-func readTerms(ctx context.Context, consumer jetstream.Consumer) (*terms, error) {
-	info, err := consumer.Info(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("poolnats: reading the consumer's settings: %w", err)
-	}
+func termsOf(info *jetstream.ConsumerInfo, feed Config) (*terms, error) {
 	cfg := info.Config
 	switch {
 	case cfg.AckPolicy != jetstream.AckExplicitPolicy:
@@ -33,25 +32,27 @@ func readTerms(ctx context.Context, consumer jetstream.Consumer) (*terms, error)
 			"that did not succeed", errUnfit, info.Name, cfg.AckPolicy)
 	case len(cfg.PriorityGroups) > 0:
 		return nil, fmt.Errorf("%w %q: PriorityGroups are not supported", errUnfit, info.Name)
+	case cfg.HeadersOnly && feed.DeadLetter != "":
+		return nil, fmt.Errorf("%w %q: with HeadersOnly, a dead letter would lose its body", errUnfit, info.Name)
 	}
 
 	// With BackOff the nth delivery times out after its nth entry, in place of
 	// AckWait, and the entries need not increase.
-	timeout := slices.Min(append([]time.Duration{cfg.AckWait}, cfg.BackOff...))
-	t := &terms{
-		keepAlive:  max(timeout/3, time.Millisecond),
+	ackWait := slices.Min(append([]time.Duration{cfg.AckWait}, cfg.BackOff...))
+	return &terms{
+		ackWait:    ackWait,
+		keepAlive:  max(ackWait/3, time.Millisecond),
+		look:       min(max(ackWait/3, 100*time.Millisecond), 5*time.Second),
 		maxDeliver: cfg.MaxDeliver,
-		maxBatch:   1024,
-		maxWait:    5 * time.Second,
-	}
-	if cfg.MaxRequestBatch > 0 {
-		t.maxBatch = min(t.maxBatch, cfg.MaxRequestBatch)
-	}
-	if cfg.MaxRequestExpires > 0 {
-		t.maxWait = min(t.maxWait, cfg.MaxRequestExpires)
-	}
-	return t, nil
+		maxBatch:   within(1024, cfg.MaxRequestBatch),
+		maxBytes:   within(maxBudget, cfg.MaxRequestMaxBytes),
+		maxWait:    within(30*time.Second, cfg.MaxRequestExpires),
+		replicated: info.Cluster != nil && len(info.Cluster.Replicas) > 0,
+	}, nil
 }
+
+// within lowers ours to the consumer's limit, if it has one.
+func within[T int | time.Duration](ours, limit T) T { return min(ours, cmp.Or(max(limit, 0), ours)) }
 
 // isLast reports whether the server will make no delivery after this one.
 func (t *terms) isLast(deliveries uint64) bool {
