@@ -18,7 +18,7 @@ import (
 // When the context ends, running handlers get a while to finish. Abort then
 // cancels those that are left, and their messages go back to the server.
 func ExampleFeed() {
-	consumer, cleanUp := consumerOf("a long job")
+	_, consumer, cleanUp := consumerOf("a long job")
 	defer cleanUp()
 	p := must(pool.New(pool.Config{}))
 	ctx, stop := context.WithCancel(context.Background())
@@ -45,15 +45,35 @@ func ExampleFeed() {
 	// error: <nil>; back on the server: a long job
 }
 
+// A message that is given up on is first copied to a stream of dead letters.
+func ExampleConfig_deadLetter() {
+	js, consumer, cleanUp := consumerOf("four")
+	defer cleanUp()
+	p := must(pool.New(pool.Config{}))
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	dead := must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "DEAD", Subjects: []string{"dead.orders"}}))
+	handle := func(context.Context, jetstream.Msg) error {
+		stop()
+		return fmt.Errorf("%w: not a number", poolnats.ErrPoison)
+	}
+
+	err := poolnats.Feed(ctx, consumer, p, handle, poolnats.Config{DeadLetter: "dead.orders", Publisher: js})
+
+	letter := must(dead.GetMsg(context.Background(), 1))
+	fmt.Println(string(letter.Data), letter.Header.Get("Sluice-Error"), errors.Join(err, p.Close()))
+	// Output: four "poolnats: poison message: not a number" <nil>
+}
+
 // consumerOf returns a consumer of one message, on a server of its own.
-func consumerOf(body string) (consumer jetstream.Consumer, cleanUp func()) {
+func consumerOf(body string) (js jetstream.JetStream, consumer jetstream.Consumer, cleanUp func()) {
 	ctx := context.Background()
 	dir := must(os.MkdirTemp("", "poolnats"))
 	server := must(embedded.Start(dir))
-	js := must(connect(server.URL()))
+	js = must(connect(server.URL()))
 	stream := must(js.CreateStream(ctx, jetstream.StreamConfig{Name: streamName}))
 	must(js.Publish(ctx, streamName, []byte(body)))
-	return must(stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: consumerName})), func() {
+	return js, must(stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: consumerName})), func() {
 		js.Conn().Close()
 		server.Stop()
 		_ = os.RemoveAll(dir)
