@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/emirpasic/gods/queues/arrayqueue"
+	"github.com/emirpasic/gods/queues/circularbuffer"
 	"github.com/emirpasic/gods/queues/linkedlistqueue"
 	"github.com/emirpasic/gods/stacks/arraystack"
 	"github.com/stretchr/testify/assert"
@@ -20,6 +21,7 @@ import (
 	"github.com/sluice/sluice/queue/godsqueue"
 	"github.com/sluice/sluice/queue/lifo"
 	"github.com/sluice/sluice/queue/priority"
+	"github.com/sluice/sluice/queue/weighted"
 )
 
 // An adaptive queue with this setting stays FIFO however slowly a test runs.
@@ -28,6 +30,10 @@ var queuePatient = adaptive.Config{Interval: 24 * time.Hour}
 func queueNegate(n int) int  { return -n }
 func queueZero(int) int      { return 0 }
 func queueOneKey(int) string { return "" }
+
+func queueUnitCost(int) int64 { return 1 }
+
+func queueNewFIFO[K any](K) queue.Queue[int] { return fifo.New[int]() }
 
 // queueDrain pops until nothing may start, and finishes nothing.
 func queueDrain(q queue.Queue[int]) (items []int) {
@@ -147,6 +153,28 @@ func TestQueueCapabilitiesShowThroughWrappers(t *testing.T) {
 	}
 }
 
+func TestQueueSaysWhetherItIsUnbounded(t *testing.T) {
+	limited := fair.Config{Limits: func(string) fair.Limits { return fair.Limits{} }}
+	for q, want := range map[interface{ Unbounded() bool }]bool{
+		fifo.New[int]():                                                 true,
+		lifo.New[int]():                                                 true,
+		priority.New(queueZero):                                         true,
+		adaptive.New[int](adaptive.Config{}):                            true,
+		godsqueue.FromStack[int](arraystack.New()):                      true,
+		godsqueue.FromQueue[int](circularbuffer.New(1)):                 false,
+		fair.New(queueOneKey, fair.Config{}):                            true,
+		fair.NewSerial(queueOneKey, fair.Config{}):                      true,
+		fair.New(queueOneKey, limited):                                  false,
+		fair.NewSerial(queueOneKey, limited):                            false,
+		fair.Over(queueOneKey, fair.Config{}, queueNewFIFO):             false,
+		priority.Over(queueZero, queueNewFIFO):                          false,
+		weighted.New(fifo.New[int](), queueUnitCost, 1):                 true,
+		weighted.New(bounded.New(fifo.New[int](), 1), queueUnitCost, 1): false,
+	} {
+		assert.Equal(t, want, q.Unbounded(), "%T", q)
+	}
+}
+
 func TestQueueConstructorsNameABadArgument(t *testing.T) {
 	for _, c := range []struct {
 		message string
@@ -159,6 +187,19 @@ func TestQueueConstructorsNameABadArgument(t *testing.T) {
 		{"bounded: capacity is negative (-1)", func() { bounded.New(fifo.New[int](), -1) }},
 		{"fair: key function is nil", func() { fair.New[int](nil, fair.Config{}) }},
 		{"fair: key function is nil", func() { fair.NewSerial[int](nil, fair.Config{}) }},
+		{"fair: inner function is nil", func() { fair.Over(queueOneKey, fair.Config{}, nil) }},
+		{`fair: inner returned nil for key ""`, func() {
+			fair.Over(queueOneKey, fair.Config{}, func(string) queue.Queue[int] { return nil }).Push(1)
+		}},
+		{"priority: priority function is nil", func() { priority.Over(nil, queueNewFIFO[int]) }},
+		{"priority: inner function is nil", func() { priority.Over(queueZero, nil) }},
+		{"priority: inner returned a queue that is not empty for priority -2", func() {
+			same := fifo.New[int]()
+			queuePushAll(priority.Over(queueNegate, func(int) queue.Queue[int] { return same }), []int{1, 2})
+		}},
+		{"weighted: inner is nil", func() { weighted.New(nil, queueUnitCost, 1) }},
+		{"weighted: cost function is nil", func() { weighted.New(fifo.New[int](), nil, 1) }},
+		{"weighted: budget is not positive (0)", func() { weighted.New(fifo.New[int](), queueUnitCost, 0) }},
 		{"adaptive: Config.Target is negative (-1ns)", func() { adaptive.New[int](adaptive.Config{Target: -1}) }},
 		{"adaptive: Config.Interval is negative (-1ns)", func() { adaptive.New[int](adaptive.Config{Interval: -1}) }},
 		{"godsqueue: queue q is nil", func() { godsqueue.FromQueue[int](nil) }},

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -73,6 +75,36 @@ func TestQueuePeakMemoryIsKept(t *testing.T) {
 			c.empty(c.queue)
 			assert.Less(t, queueLiveBytes()-before, int64(1<<20))
 			assert.Equal(t, 1, c.queue.Len())
+		})
+	}
+}
+
+func TestQueueKeysThatHaveGoneLeaveNothing(t *testing.T) {
+	const keys = 30_000
+	rated := fair.Config{Limits: func(string) fair.Limits { return fair.Limits{Running: 1, Rate: 1} }}
+	newRated := func() queueScheduler[int] { return fair.New(strconv.Itoa, rated) }
+	for name, q := range map[string]queueScheduler[int]{
+		"no limits":  fair.New(strconv.Itoa, fair.Config{}),
+		"a rate":     newRated(),
+		"inner keys": fair.Over(strconv.Itoa, fair.Config{}, func(string) queue.Queue[int] { return newRated() }),
+		"priorities": priority.Over(queueNegate, func(int) queue.Queue[int] { return adaptive.New[int](queuePatient) }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				before := queueLiveBytes()
+				q.Attach(func(n int) bool { return n%5 == 0 })
+				queuePushAll(q, queueRange(0, keys))
+				for n := keys; n < 2*keys; n++ {
+					q.Terms(n)
+				}
+				for _, n := range queueDrain(q) {
+					q.Finish(n)
+				}
+				time.Sleep(time.Second)
+				q.Pop()
+				assert.Less(t, queueLiveBytes()-before, int64(512<<10))
+				assert.Zero(t, q.Len())
+			})
 		})
 	}
 }

@@ -44,6 +44,9 @@ type Scheduler[T any] interface {
 // Terms describe how a [Scheduler] limits one item. A pool uses them to tell which
 // waits between tasks are safe. The zero value means that nothing holds the item
 // back, and that it holds back no other.
+//
+// In a queue made of others, a limit may cover only part of a key. In a priority queue
+// over serial ones, for example, a key's items are Ordered within each priority.
 type Terms struct {
 	// Limited is true if the queue limits keys, so the item may be held back on
 	// account of its key, if the queue has any limit for that key.

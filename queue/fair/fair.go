@@ -33,7 +33,8 @@ type Config struct {
 	Weight func(key string) int
 
 	// Limits returns the limits of key. It is asked when the key appears, and the
-	// answer holds until the key is forgotten. If Limits is nil, there are none.
+	// answer holds until the key is forgotten. Terms asks too, about a key that is not
+	// there. If Limits is nil, there are none.
 	Limits func(key string) Limits
 }
 

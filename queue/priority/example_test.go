@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/queue"
+	"github.com/sluice/sluice/queue/fair"
 	"github.com/sluice/sluice/queue/priority"
 )
 
@@ -36,4 +38,29 @@ func ExampleNewFunc() {
 	deadline, _ := q.Pop()
 	fmt.Println(deadline.Format(time.Kitchen))
 	// Output: 11:00AM
+}
+
+// Paid before free, and fair between the tenants within each.
+func ExampleOver() {
+	type job struct {
+		tenant string
+		plan   int
+	}
+	q := priority.Over(func(j job) int { return j.plan }, func(plan int) queue.Queue[job] {
+		return fair.New(func(j job) string { return j.tenant }, fair.Config{})
+	})
+	const free, paid = 0, 1
+	for _, j := range []job{{"eve", free}, {"ann", paid}, {"ann", paid}, {"bob", paid}} {
+		q.Push(j)
+	}
+
+	for j, ok := q.Pop(); ok; j, ok = q.Pop() {
+		fmt.Println(j.tenant)
+		q.Finish(j)
+	}
+	// Output:
+	// ann
+	// bob
+	// ann
+	// eve
 }

@@ -1,6 +1,7 @@
 package queuetest_test
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"strings"
@@ -164,6 +165,9 @@ type halfFinisher interface {
 
 func newFaulty(fault string) store {
 	q := &faulty{Queue: fifo.New[item](), fault: fault}
+	if _, ok := schedulerFaults[fault]; ok {
+		return &faultyScheduler{fault: fault}
+	}
 	switch fault {
 	case "drops a push and counts it":
 		return struct{ store }{q} // in a Finisher this looks the same as holding an item back
@@ -210,7 +214,9 @@ func failure(t *testing.T, fault string, flags ...string) string {
 }
 
 func TestFailureNamesTheRule(t *testing.T) {
-	for fault, message := range faults {
+	all := maps.Clone(faults)
+	maps.Copy(all, schedulerFaults)
+	for fault, message := range all {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			assert.Contains(t, failure(t, fault, "-rapid.shrinktime=0"), message)

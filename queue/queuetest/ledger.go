@@ -10,14 +10,25 @@ import (
 // A ledger knows where each item of one sequence should be. It holds on only to
 // those that are stored, so that the others can be collected.
 type ledger struct {
-	stored  []*Item  // oldest first
+	stored  []*Item  // in order of Push or Requeue
 	records []record // by Seq
 }
 
 type record struct {
 	item weak.Pointer[Item]
 	out  rule // what the item breaks by coming out now; empty while it is stored
+
+	cancelled bool
+	key       *key // nil until a Keyer has been asked
 }
+
+// A key is an answer of a Keyer's Key.
+type key struct {
+	text string
+	ok   bool
+}
+
+func is(item *Item) func(*Item) bool { return func(other *Item) bool { return other.Seq == item.Seq } }
 
 // create returns a new item, which is not yet stored.
 func (l *ledger) create(t trait, out rule) *Item {
@@ -25,7 +36,7 @@ func (l *ledger) create(t trait, out rule) *Item {
 	if t.patience > 0 {
 		item.StartBy = item.Arrival.Add(t.patience)
 	}
-	l.records = append(l.records, record{weak.Make(item), out})
+	l.records = append(l.records, record{item: weak.Make(item), out: out})
 	return item
 }
 

@@ -43,7 +43,8 @@ type Config[T any] struct {
 	// Before, if set, reports whether Pop must return a before b when both are
 	// stored. If it is false both ways round, either may come first; to demand
 	// that ties leave oldest first, compare Seq last. A [queue.Finisher] is held
-	// to the order only while no popped item is unfinished.
+	// to the order only while no popped item is unfinished, and a
+	// [queue.Scheduler] only where its Terms say that no limit can be in the way.
 	Before func(a, b *Item) bool
 
 	// Wrap returns a T that carries the pointer item, and Unwrap gets the pointer
@@ -64,6 +65,10 @@ type Config[T any] struct {
 // miscounted or kept alive after it has left. Which item Evict or Shed picks is
 // the queue's own choice, and it may refuse a Push at any length.
 //
+// A [queue.Scheduler] is run with and without Attach, and is held to its own Terms
+// and Due. Items that agree in Key and Priority must count as items of one key.
+// Check does not know the size of a limit, or what a [queue.Rememberer] remembers.
+//
 // Each sequence runs in a [testing/synctest] bubble, where between a millisecond
 // and an hour may pass from one call to the next. So a queue can read the clock,
 // and Check must not itself be called in a bubble.
@@ -78,10 +83,11 @@ func Check[T any](t *testing.T, config Config[T]) {
 	for _, optional := range []bool{false, true} {
 		rapid.Check(t, func(t *rapid.T) {
 			steps := scripts.Draw(t, "script")
+			attach := optional && rapid.Bool().Draw(t, "attach")
 			rapid.SyncTest(t, func(t *rapid.T) {
 				r := &run[T]{config: config}
 				r.watch(t, func() {
-					r.start(optional)
+					r.start(optional, attach)
 					r.play(steps)
 				})
 				exercised = exercised || r.exercised

@@ -15,18 +15,26 @@ type run[T any] struct {
 	ledger
 	config Config[T]
 
-	queue    queue.Queue[T]
-	evicter  queue.Evicter[T] // each capability is nil if the queue lacks it
-	remover  queue.Remover[T]
-	shedder  queue.Shedder[T]
-	finisher queue.Finisher[T]
+	queue     queue.Queue[T]
+	evicter   queue.Evicter[T] // each capability is nil if the queue lacks it
+	remover   queue.Remover[T]
+	shedder   queue.Shedder[T]
+	finisher  queue.Finisher[T]
+	scheduler queue.Scheduler[T]
+	keyer     queue.Keyer[T]
+	offerer   queue.Offerer[T]
+
+	attached  bool
+	discarded bool // cancelled has returned true since the last audit
+	promise   promise
 
 	unfinished []T
 	exercised  bool // the queue has accepted an item, or has capacity 0
 }
 
-// start makes the queue. Evict, RemoveFunc and Shed are used only if optional is set.
-func (r *run[T]) start(optional bool) {
+// start makes the queue. The calls that an owner need not make are used only if
+// optional is set.
+func (r *run[T]) start(optional, attach bool) {
 	q := r.config.New()
 	r.queue = q
 	if argument.IsNil(q) {
@@ -39,8 +47,13 @@ func (r *run[T]) start(optional bool) {
 		r.evicter, _ = queue.As[queue.Evicter[T]](q)
 		r.remover, _ = queue.As[queue.Remover[T]](q)
 		r.shedder, _ = queue.As[queue.Shedder[T]](q)
+		r.keyer, _ = queue.As[queue.Keyer[T]](q)
+		r.offerer, _ = q.(queue.Offerer[T])
 	}
 	r.finisher, _ = queue.As[queue.Finisher[T]](q)
+	if r.scheduler, _ = r.finisher.(queue.Scheduler[T]); r.scheduler != nil && attach {
+		r.attach()
+	}
 	if _, ok := queue.As[interface{ Finish(T) }](q); ok && r.finisher == nil {
 		r.fail(ruleBoth, "its owner would never call Finish")
 	}
@@ -58,9 +71,29 @@ func (r *run[T]) play(steps script) {
 	if seq := r.survivor(); seq >= 0 {
 		r.fail(ruleRelease, "#%d is still reachable", seq)
 	}
-	for r.pop() {
-		r.finishAll()
+	r.drain(r.pop)
+}
+
+// drain calls pop until the queue is empty, and waits for the times that Due names.
+func (r *run[T]) drain(pop func() bool) {
+	for waits := 0; ; {
+		switch r.finishAll(); {
+		case pop():
+			waits = 0
+		case len(r.stored) == 0:
+			return
+		case waits == maxWaits:
+			r.fail(ruleFinish, "Due has named %d times in a row, and nothing came out", waits)
+		default:
+			waits++
+			r.sleep(time.Until(r.promise.due))
+		}
 	}
+}
+
+func (r *run[T]) sleep(pause time.Duration) {
+	r.call("%v passes", pause)
+	time.Sleep(pause)
 }
 
 func (r *run[T]) step(s step) {
@@ -79,7 +112,7 @@ func (r *run[T]) step(s step) {
 		}
 	case evict:
 		for i := 0; i < len(s.traits) && r.evicter != nil; i++ {
-			r.evict(r.create(s.traits[i], ruleEvict))
+			r.evict("Evict", r.evicter.Evict, r.create(s.traits[i], ruleEvict))
 		}
 	case remove:
 		if r.remover != nil {
@@ -89,33 +122,59 @@ func (r *run[T]) step(s step) {
 		for i := 0; i < s.n && r.shedder != nil && r.shed(); i++ {
 		}
 	case sleep:
-		pause := pauses[s.n%len(pauses)]
-		r.call("%v passes", pause)
-		time.Sleep(pause)
+		r.sleep(pauses[s.n%len(pauses)])
 		r.audit(ruleLose)
+	case start:
+		for i := 0; i < len(s.traits) && r.attached; i++ {
+			r.startNow(s.traits[i], s.n%2 == 1)
+		}
+	case requeue:
+		if r.attached && len(r.unfinished) > 0 {
+			r.requeue(s.n % len(r.unfinished))
+		}
+	case cancel:
+		if r.attached {
+			r.cancel(1 + s.n%4)
+		}
+	case evictOwn:
+		for i := 0; i < len(s.traits) && r.keyer != nil; i++ {
+			r.evictOwn(r.create(s.traits[i], ruleEvict))
+		}
+	case decline:
+		if r.offerer != nil {
+			r.decline()
+		}
+	case stall:
+		if r.scheduler != nil {
+			r.stall(pauses[(s.n-1)%len(pauses)])
+		}
 	}
 }
 
 func (r *run[T]) push(item *Item) {
+	r.checkKey(item)
+	r.promise = promise{}
 	r.call("Push(%s)", description(item))
 	ok := r.queue.Push(r.config.Wrap(item))
 	r.result("%t", ok)
 	if !ok {
 		r.records[item.Seq].out = ruleRefuse
 		r.audit(ruleRefuse)
+		r.checkRefusal(item)
 		return
 	}
 	r.exercised = true
 	r.store(item)
 	r.audit(ruleLose)
+	r.checkBound(item)
 }
 
 func (r *run[T]) pop() bool {
 	ordered := r.config.Before != nil && len(r.unfinished) == 0
 	item := r.take(ruleLose)
 	if item != nil && ordered {
-		for _, other := range r.stored {
-			if r.config.Before(other, item) {
+		for _, other := range r.wanted() {
+			if r.config.Before(other, item) && !r.mayPass(item, other) {
 				r.diagnose(ruleLose, ruleOrder, "Pop returned #%d while #%d was stored", item.Seq, other.Seq)
 			}
 		}
@@ -124,16 +183,28 @@ func (r *run[T]) pop() bool {
 	return item != nil
 }
 
+// mayPass reports whether a limit may have made item go ahead of other.
+func (r *run[T]) mayPass(item, other *Item) bool {
+	terms := r.terms(other)
+	return terms.Shared || terms.Limited && !alike(item, other)
+}
+
 // take calls Pop, and returns nil if it gave nothing. If it should have, the rule
 // loss is blamed.
 func (r *run[T]) take(loss rule) *Item {
 	r.call("Pop()")
 	value, ok := r.queue.Pop()
 	item := r.leave(value, ok, ruleRepeat)
+	var due time.Time
+	if r.scheduler != nil && ok {
+		r.checkPop(item)
+	} else if r.scheduler != nil {
+		due = r.checkHold()
+	}
 	switch {
 	case ok && r.finisher != nil:
 		r.unfinished = append(r.unfinished, value)
-	case !ok && len(r.stored) > 0 && len(r.unfinished) == 0:
+	case !ok && len(r.stored) > 0 && len(r.unfinished) == 0 && due.IsZero():
 		if r.finisher != nil && r.queue.Len() == len(r.stored) {
 			loss = ruleFinish
 		}
@@ -147,6 +218,7 @@ func (r *run[T]) finish(i int) {
 	r.unfinished = slices.Delete(r.unfinished, i, i+1)
 	r.call("Finish(#%d)", r.config.Unwrap(value).Seq)
 	r.finisher.Finish(value)
+	r.checkFinish(r.config.Unwrap(value))
 }
 
 func (r *run[T]) finishAll() {
@@ -156,14 +228,15 @@ func (r *run[T]) finishAll() {
 }
 
 // evict offers the newcomer as a pool does: it is pushed if there was a victim.
-func (r *run[T]) evict(newcomer *Item) {
-	r.call("Evict(%s)", description(newcomer))
-	victim, ok := r.evicter.Evict(r.config.Wrap(newcomer))
-	r.leave(victim, ok, ruleEvict)
+func (r *run[T]) evict(method string, evict func(T) (T, bool), newcomer *Item) *Item {
+	r.call("%s(%s)", method, description(newcomer))
+	value, ok := evict(r.config.Wrap(newcomer))
+	victim := r.leave(value, ok, ruleEvict)
 	r.audit(ruleEvict)
 	if ok {
 		r.push(newcomer)
 	}
+	return victim
 }
 
 // remove removes every nth item.
@@ -178,6 +251,7 @@ func (r *run[T]) remove(n int) {
 		return match(item)
 	})
 	r.release(match, ruleRemove)
+	r.promise = promise{}
 	r.audit(ruleRemove)
 }
 
@@ -185,6 +259,7 @@ func (r *run[T]) shed() bool {
 	r.call("Shed()")
 	value, ok := r.shedder.Shed()
 	r.leave(value, ok, ruleShed)
+	r.promise = promise{}
 	r.audit(ruleShed)
 	return ok
 }
@@ -201,14 +276,20 @@ func (r *run[T]) leave(value T, ok bool, again rule) *Item {
 	if broken, absent := r.absent(item); absent {
 		r.fail(broken, "%s came out, but should not have been in the queue", name(item))
 	}
-	r.release(func(stored *Item) bool { return stored.Seq == item.Seq }, again)
+	r.release(is(item), again)
+	r.checkKey(item)
 	return item
 }
 
 // audit checks Len after a call. If the call lost an item, it broke the rule loss.
 func (r *run[T]) audit(loss rule) {
+	discarded := r.discarded
+	r.discarded = false
 	if n := r.queue.Len(); n != len(r.stored) {
 		r.call("Len() = %d", n)
+		if discarded && n > len(r.stored) {
+			r.fail(ruleDiscard, "Len is %d, want %d", n, len(r.stored))
+		}
 		r.diagnose(loss, ruleLen, "Len is %d, want %d", n, len(r.stored))
 	}
 }
@@ -218,8 +299,7 @@ func (r *run[T]) audit(loss rule) {
 // blames the rule seen only if there is none.
 func (r *run[T]) diagnose(loss, seen rule, format string, args ...any) {
 	detail, calls := fmt.Sprintf(format, args...), len(r.calls)
-	for r.finishAll(); r.take(loss) != nil; r.finishAll() {
-	}
+	r.drain(func() bool { return r.take(loss) != nil })
 	r.calls = r.calls[:calls]
 	r.fail(seen, "%s", detail)
 }

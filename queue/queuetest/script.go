@@ -17,6 +17,12 @@ const (
 	remove
 	shed
 	sleep
+	start
+	requeue
+	cancel
+	evictOwn
+	decline
+	stall
 )
 
 // A step is one action, most often repeated. Runs of pushes and pops take a queue
@@ -42,9 +48,12 @@ type script []step
 func (s script) GoString() string { return fmt.Sprintf("%d steps", len(s)) }
 
 var (
-	actions = rapid.SampledFrom([]action{push, pop, finish, evict, remove, shed, sleep, push, pop, push})
-	counts  = rapid.IntRange(1, 40)
-	pauses  = []time.Duration{
+	actions = rapid.SampledFrom([]action{
+		push, pop, finish, evict, remove, shed, sleep, push, pop, push,
+		start, requeue, cancel, evictOwn, decline, stall, push,
+	})
+	counts = rapid.IntRange(1, 40)
+	pauses = []time.Duration{
 		time.Hour, time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond, time.Second, time.Minute,
 	}
 
@@ -62,7 +71,7 @@ var (
 	scripts = rapid.Custom(func(t *rapid.T) (steps script) {
 		t.Repeat(map[string]func(*rapid.T){"step": func(t *rapid.T) {
 			s := step{action: actions.Draw(t, "action"), n: counts.Draw(t, "n")}
-			if s.action == push || s.action == evict {
+			if s.action == push || s.action == evict || s.action == start || s.action == evictOwn {
 				s.traits = traits.Draw(t, "traits")
 			}
 			steps = append(steps, s)
