@@ -2,136 +2,234 @@ package pool
 
 import (
 	"context"
-	"time"
 
 	"github.com/sluice/sluice/internal/list"
+	"github.com/sluice/sluice/internal/taskctx"
 )
 
-// A cohort is the waiting jobs that end together: the members of a group, or the
-// futures of one context. Every waiting job is in one, so the pool can reach it
-// without the queue's help.
+// A cohort is a set of tasks that are cancelled together: the members of a group or a
+// map, or the waiting futures of one context. Every waiting job is in one, so the pool
+// can reach it without the queue's help.
 //
-// While a cohort has jobs, one context.AfterFunc watches its context. So there is
-// no goroutine for a waiting task, and nothing stays on the context afterwards.
+// One context.AfterFunc watches a cohort's context, so a waiting task has no goroutine.
 type cohort struct {
-	jobs list.List[job] // those that could start, oldest first
-	held list.List[job] // those that a group's limit holds
-
 	ctx  context.Context // nil if nothing is to be watched
-	stop func() bool
-	host *job // the future that ctx came from
+	stop func() bool     // the watch, once it is set
 	node list.Node[cohort]
+
+	due     list.List[job] // those that could start, oldest first
+	held    list.List[job] // those that wait for the limit, or for their time
+	started list.List[job] // only members are listed here
+
+	// The rest is for a cohort with members.
+	owner   owner
+	parent  context.Context         // ctx is derived from it
+	cancel  context.CancelCauseFunc // ends ctx
+	creator taskctx.Mark            // the task that made it, if any
+	private bool                    // each member has a context of its own
+
+	_ [128]byte // members read the fields above as they start
+
+	err     error // refuses and drops members, once it is set
+	pending int   // members that have neither ended nor been refused
+	plain   int   // those of them that wait and have no job
+	limit   int   // on those of them that are not in line
+	line    line
+	waiters list.List[waiter]
+
+	stalled   int  // tasks that wait for the line to get shorter
+	creatorIn bool // the creator waits for the limit
+	closing   int  // calls that wait for all members
 }
 
-func (c *cohort) empty() bool { return c.jobs.Len()+c.held.Len() == 0 }
-
-func (c *cohort) members() []*job { return append(c.jobs.Values(), c.held.Values()...) }
-
-// cohorts finds the cohort for a job.
+// cohorts finds the cohort for a job that is nobody's member.
 type cohorts struct {
-	occupied  list.List[cohort]
+	occupied  list.List[cohort] // those that may have waiting tasks
 	unwatched cohort
-	byDone    map[<-chan struct{}]*cohort // those of futures
-	grown     bool                        // byDone is worth freeing once it is empty
+	byDone    map[<-chan struct{}]*cohort
+	grown     bool // byDone is worth freeing once it is empty
 }
 
-func (cs *cohorts) of(j *job) *cohort {
-	if j.group != nil {
-		return &j.group.cohort
+// open readies a cohort for members that take their context from ctx. It needs no lock.
+func (c *cohort) open(p *Pool, ctx context.Context, owner owner) {
+	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	c.owner, c.parent, c.creator, c.line.cohort = owner, ctx, p.domain.Find(ctx), c
+}
+
+// close ends the context of a cohort that has no members left.
+func (c *cohort) close(cause error) {
+	if c.stop != nil {
+		c.stop()
 	}
-	if !j.watch {
-		return &cs.unwatched
+	c.cancel(cause)
+}
+
+// watch is called when a task of c begins to wait.
+func (p *Pool) watch(c *cohort) {
+	if c.node.Listed() {
+		return
 	}
-	c := cs.byDone[j.Done()]
+	p.cohorts.occupied.PushBack(&c.node, c)
+	if c.stop == nil && c.ctx != nil {
+		c.stop = context.AfterFunc(c.ctx, func() {
+			err := notRun(contextError(c.ctx))
+			p.lock()
+			defer p.unlock()
+			p.cancelCohort(c, err)
+		})
+	}
+}
+
+// join lists a job that has begun to wait.
+func (p *Pool) join(j *job) {
+	c, cs := j.member, &p.cohorts
 	if c == nil {
-		if cs.byDone == nil {
-			cs.byDone = make(map[<-chan struct{}]*cohort)
-		}
-		c = &cohort{ctx: j.parent(), host: j}
-		cs.byDone[j.Done()] = c
-		cs.grown = cs.grown || len(cs.byDone) > 1024
-	}
-	return c
-}
-
-// watchLocked lists a job that has begun to wait, or that its group's limit has
-// let go.
-func (p *Pool) watchLocked(j *job) {
-	if j.cohort == nil {
-		j.cohort = p.cohorts.of(j)
-		if j.cohort.empty() {
-			p.cohorts.occupied.PushBack(&j.cohort.node, j.cohort)
-			p.armLocked(j.cohort)
-		}
-		if startBy := j.task().StartBy(); !startBy.IsZero() {
-			j.timing.expiry = time.AfterFunc(time.Until(startBy), func() { p.cancel(j, ErrExpired) })
+		c = &cs.unwatched
+		if j.governed && !j.inCaller && j.ctx.Done() != nil { // a caller in Do watches for itself
+			if c = cs.byDone[j.ctx.Done()]; c == nil {
+				if cs.byDone == nil {
+					cs.byDone = make(map[<-chan struct{}]*cohort)
+				}
+				c = &cohort{ctx: taskctx.Canceller(j.ctx)}
+				cs.byDone[j.ctx.Done()] = c
+				cs.grown = cs.grown || len(cs.byDone) > 1024
+			}
 		}
 	}
-	j.node.Remove()
-	if j.state == jobHeld {
-		j.cohort.held.PushBack(&j.node, j)
+	j.watch = c
+	p.watch(c)
+	if j.state == jobHeld || j.state == jobDelayed {
+		c.held.PushBack(&j.node, j)
 		return
 	}
-	j.cohort.jobs.PushBack(&j.node, j)
-	if j.group != nil && j.group.lender != nil {
-		p.wakeAllLocked(&j.group.waiters) // there is someone new to lend to
-	}
+	c.due.PushBack(&j.node, j)
+	p.nudge(&j.waiters)
+	p.nudge(&c.waiters)
 }
 
-func (p *Pool) armLocked(c *cohort) {
-	if c.ctx == nil {
-		return
-	}
-	c.stop = context.AfterFunc(c.ctx, func() {
-		p.lock()
-		p.cancelAllLocked(c.members(), notRun(contextError(c.ctx)))
-		p.unlockAndReport()
-	})
-}
-
-// unwatchLocked undoes watchLocked, for a job that waits no more.
-func (p *Pool) unwatchLocked(j *job) {
-	if j.timing != nil && j.timing.expiry != nil {
-		j.timing.expiry.Stop()
-		j.timing.expiry = nil
-	}
-	c, cs := j.cohort, &p.cohorts
+// part undoes join. Nothing stays on a context that has no waiting future.
+func (p *Pool) part(j *job) {
+	c, cs := j.watch, &p.cohorts
 	j.node.Remove()
-	j.cohort = nil
-	if !c.empty() {
-		if j == c.host {
-			p.rehostLocked(c)
-		}
+	if j.watch = nil; c.owner != nil || c.ctx == nil || c.due.Len()+c.held.Len() > 0 {
 		return
 	}
 	c.node.Remove()
-	if c.ctx != nil {
-		c.stop() // if it is too late, the function finds the cohort empty
+	c.stop() // if it is too late, the function finds the cohort empty
+	delete(cs.byDone, c.ctx.Done())
+	if cs.grown && len(cs.byDone) == 0 {
+		cs.byDone, cs.grown = nil, false
 	}
-	if j.watch {
-		delete(cs.byDone, j.Done())
-		if cs.grown && len(cs.byDone) == 0 {
-			cs.byDone, cs.grown = nil, false
+}
+
+// jobs returns the waiting jobs of c.
+func (c *cohort) jobs() []*job { return append(c.due.Values(), c.held.Values()...) }
+
+// cancelCohort drops the tasks of c that wait, and refuses any more.
+func (p *Pool) cancelCohort(c *cohort, err error) {
+	if c.err != nil {
+		return
+	}
+	if p.lane.IsOpen() {
+		p.collect(0)
+	}
+	if c.plain > 0 {
+		p.spill() // only the queue can hold tombstones
+	}
+	c.err = err
+	if n := c.plain; n > 0 {
+		c.plain = 0
+		p.places -= n
+		p.counts.dropped += uint64(n)
+		p.backlog.Bury(n)
+		p.membersEnded(c, n, err, false)
+	}
+	for _, j := range c.jobs() {
+		p.cancel(j, err)
+	}
+}
+
+// membersEnded tells c's owner and waiters that n members have ended with err.
+func (p *Pool) membersEnded(c *cohort, n int, err error, ran bool) {
+	c.pending -= n
+	if err != nil {
+		c.owner.ended(err, ran)
+	}
+	if c.line.Len() > 0 {
+		p.applyLimit(c)
+	}
+	if c.pending == 0 {
+		c.node.Remove()
+	}
+	for w := range c.waiters.All {
+		if c.pending == 0 || w.eager || w.keeps {
+			p.wake(w, nil)
 		}
 	}
 }
 
-// rehostLocked moves the watch to the newest future's context. That ends with the
-// old one, but may carry other values, and those of the old must be let go.
-func (p *Pool) rehostLocked(c *cohort) {
-	c.host = c.jobs.Back()
-	if ctx := c.host.parent(); identify(&ctx) != identify(&c.ctx) {
-		c.stop()
-		c.ctx = ctx
-		p.armLocked(c)
+// overLimit reports whether a member that has just been counted must wait for the limit.
+func (c *cohort) overLimit() bool { return c.limit > 0 && c.pending-c.line.Len() > c.limit }
+
+// applyLimit lets members out of c's line as far as the limit allows.
+func (p *Pool) applyLimit(c *cohort) {
+	for c.err == nil && c.line.Len() > 0 && (c.limit <= 0 || c.pending-c.line.Len() < c.limit) {
+		k, _ := c.line.First()
+		if k.waiter != nil {
+			p.wake(k.waiter, errAdmitted)
+			continue
+		}
+		j := k.task.job() // accepted already, so no policy may refuse it now
+		if p.withdraw(j); j.early() {
+			p.readmit(j.task())
+		} else {
+			p.spill()
+			p.lineUp(j.task(), nil, nil)
+		}
 	}
 }
 
-// waitingJobsLocked returns every job that waits.
-func (p *Pool) waitingJobsLocked() []*job {
-	var jobs []*job
-	for _, c := range p.cohorts.occupied.Values() {
-		jobs = append(jobs, c.members()...)
+// meetLimit is for a member that finds its cohort at the limit. Unless it is accepted or
+// refused here, it returns once the member may go on to look for room.
+func (p *Pool) meetLimit(r *request, c *cohort) (accepted bool, err error) {
+	if err := p.vet(r); err != nil {
+		return false, err
 	}
-	return jobs
+	switch {
+	case r.overflow == tryPolicy:
+		return false, errLater
+	case !p.nested(r):
+		return false, p.block(r, c)
+	case r.mark == c.creator && !c.creatorIn && c.closing == 0:
+		// The creator waits, as with errgroup. But a member that uses the creator's context
+		// looks the same and would wait for itself, so the wait ends when Wait is called.
+		c.creatorIn = true
+		c.pending-- // not a member yet
+		w := wait{ctx: r.ctx, mark: r.mark, cohort: c, eager: true}
+		for err == nil && c.err == nil && c.closing == 0 && c.limit > 0 && c.pending-c.line.Len() >= c.limit {
+			err = p.await(&w)
+		}
+		c.creatorIn = false
+		p.wakeAll(&c.waiters, nil)
+		if c.pending++; err != nil {
+			return false, notRun(err)
+		}
+		if err := p.vet(r); err != nil || !c.overLimit() {
+			return false, err
+		}
+	}
+	p.counts.accepted++
+	p.overflowInto(c, r)
+	return true, nil
+}
+
+// awaitMembers waits until c has no member left. It releases the lock meanwhile.
+func (p *Pool) awaitMembers(c *cohort) {
+	if c.closing++; c.creatorIn {
+		p.wakeAll(&c.waiters, nil)
+	}
+	defer func() { c.closing-- }()
+	for w := (wait{mark: c.creator, cohort: c, inline: true}); c.pending > 0 || c.creatorIn; {
+		_ = p.await(&w) // it has no context, and each member was allowed as it came
+	}
 }

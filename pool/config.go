@@ -2,8 +2,10 @@ package pool
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"time"
 
@@ -14,6 +16,10 @@ import (
 const (
 	defaultCapacity    = 4096
 	defaultIdleTimeout = 5 * time.Second
+
+	// unlimited stands for a count that cannot be reached. A few of it add up without
+	// overflow.
+	unlimited = math.MaxInt / 4
 )
 
 // A Config describes a pool. The zero value is a good pool.
@@ -38,24 +44,33 @@ type Config struct {
 	// after at least one and at most two of these. The default is 5 s.
 	IdleTimeout time.Duration
 
-	// Queue orders and bounds the tasks that wait for a worker. It must be empty,
+	// Queue orders the tasks that wait for a worker. It must be empty,
 	// and from New on it belongs to the pool, which may keep some waiting tasks
 	// outside it: ask [Pool.Stats] for their number, not the queue. The default
-	// is by priority, oldest first among equals, bounded at 4,096.
+	// is by priority, oldest first among equals.
 	Queue queue.Queue[Task]
 
+	// Capacity is the most tasks that wait, whichever the queue. 0 means 4,096 on the
+	// default queue, and on any other only the bound that the queue has itself.
+	Capacity int
+
 	// Overflow says what happens to a task that finds the queue full. The default
-	// is [policy.Block].
+	// is [policy.Block]. Any other needs a bound.
 	Overflow policy.Policy
 
 	// OnError receives the failures that no caller does: those of tasks from
-	// Submit and TrySubmit, and with the zero Task that of a broken queue. The
-	// default logs them to [log/slog.Default] at error level.
+	// Submit and TrySubmit, a panic that a group or map does not return, and with
+	// the zero Task the fault of a broken queue. The default logs them to
+	// [log/slog.Default] at error level.
 	OnError func(Task, error)
 
-	// OnDone is called once for every accepted task, whatever its fate. Tasks are
-	// timed only if it is set.
+	// OnDone is called once for every accepted task, whatever its fate.
 	OnDone func(Report)
+
+	// Wrap runs around each attempt of each task, on its goroutine, as a tracer needs.
+	// It should call next once, with ctx or a context derived from it. Its result is
+	// the attempt's, and a panic of the task passes through it. See also [Attempt].
+	Wrap func(ctx context.Context, t Task, next Func) error
 }
 
 // withDefaults returns c with the defaults filled in, except for the queue's, or
@@ -76,6 +91,8 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("pool: Config.MinWorkers is negative (%d)", c.MinWorkers)
 	case c.MinWorkers > c.MaxWorkers:
 		return c, fmt.Errorf("pool: Config.MinWorkers (%d) is above MaxWorkers (%d)", c.MinWorkers, c.MaxWorkers)
+	case c.Capacity < 0:
+		return c, fmt.Errorf("pool: Config.Capacity is negative (%d)", c.Capacity)
 	case c.IdleTimeout < 0:
 		return c, fmt.Errorf("pool: Config.IdleTimeout is negative (%v)", c.IdleTimeout)
 	}

@@ -1,107 +1,242 @@
 package pool
 
-// placeLocked gives t a slot or a place in the queue, if there is one. It drops
-// nothing, and leaves the lines alone.
-func (p *Pool) placeLocked(t Task) bool {
-	if p.fitsLane(t) && p.laneRoomLocked() > 0 {
-		p.lane.push(t)
+// streamLength is how many tasks in a row must fit the lane, with as many waiting for a
+// worker, before the inbox opens. With fewer, opening and shutting it costs more than
+// it saves.
+const streamLength = 3
+
+// slotFree reports whether a task could start now.
+func (p *Pool) slotFree() bool { return p.free > 0 && !p.paused }
+
+// place gives t a slot, or room in which to wait, if it can. With entitled, t has room
+// whatever is left, and is not started here, since others may be ahead of it. Only a
+// queue with a bound of its own can then refuse it.
+func (p *Pool) place(t Task, entitled bool) bool {
+	j := t.job()
+	if p.state >= stopping && p.setAside(t) {
 		return true
 	}
-	if p.lane.len > 0 {
-		if p.laneRoomLocked() <= 0 {
+	if j != nil && j.plan != nil {
+		if old := p.unique.find(j); old != nil {
+			p.replace(old, j)
+			return true
+		}
+	}
+	if p.order != orderUnknown {
+		if p.lane.IsOpen() {
+			p.collect(0)
+		}
+		if !p.fitsLane(t) || p.negative && p.backlog.Len() > 0 {
+			p.streak = 0
+		} else if p.streak = min(p.streak+1, streamLength); p.streak == streamLength && !p.slotFree() {
+			return (entitled || p.room() > 0) && p.pushLane(t)
+		}
+	}
+	early := j.early()
+	if !entitled && !early && p.mayStart(t) {
+		if j != nil {
+			j.counted = j
+		}
+		p.start(t)
+		return true
+	}
+	a, apart := p.accountOf(t)
+	// Even with capacity 0, a task that a limit holds back must be where the queue sees it.
+	if !entitled && !p.hasRoom(t, a, apart) && (early || p.capacity+p.places > 0 || !p.slotFree() || !p.backlog.Finishes()) {
+		return false
+	}
+	if early {
+		p.enter(t, a, jobDelayed)
+		return true
+	}
+	if p.lane.Len() > 0 {
+		p.spill()
+	}
+	return p.store(t, a)
+}
+
+// mayStart reports whether the newcomer t can take a free slot. If so, the queue counts it as
+// running. A free slot means that the queue has nothing that may start, so t passes nobody.
+func (p *Pool) mayStart(t Task) bool {
+	return p.slotFree() && (p.lines.delayed+p.lines.stalled+len(p.reports.overdue) == 0 || !p.crowdedOut(t)) &&
+		p.backlog.Start(t)
+}
+
+// readmit places an accepted task that is entitled to room, or else puts it in line.
+func (p *Pool) readmit(t Task) {
+	if !p.place(t, true) {
+		p.lineUp(t, nil, nil)
+	}
+}
+
+// store pushes t into the queue.
+func (p *Pool) store(t Task, a *account) bool {
+	if j := t.job(); j != nil {
+		if !p.pushEntry(j) {
 			return false
 		}
-		p.spillLocked()
-	}
-	return p.seatLocked(t)
-}
-
-// seatLocked is placeLocked without the lane.
-func (p *Pool) seatLocked(t Task) bool {
-	// A free slot means that the queue is empty, so t passes nobody. But only a
-	// Finisher itself knows whether t may start.
-	if p.running < p.slots && p.backlog.finisher == nil {
-		p.startLocked(t)
-		return true
-	}
-	if !p.backlog.push(t) {
+	} else if !p.backlog.Push(t) {
 		return false
 	}
-	p.advanceLocked(t, jobQueued)
+	if p.order == orderPriority && (t.priority < 0 || p.backlog.Len() == 1) {
+		p.negative = t.priority < 0
+	}
+	p.enter(t, a, jobQueued)
 	return true
 }
 
-// startLocked gives t a free slot. From here on it counts as running, and the next
-// worker to come by picks it up.
-func (p *Pool) startLocked(t Task) {
-	p.running++
-	p.advanceLocked(t, jobStarted)
-	p.ready.PushBack(t)
+// pushEntry pushes an entry that stands for j, beside any that it has. A job whose key
+// has been kept for it goes first.
+func (p *Pool) pushEntry(j *job) bool {
+	e := j
+	if j.counted != nil {
+		e = j.counted
+	} else if j.pushed { // the queue may still have that entry, as a tombstone
+		e = &job{extras: j.extras, fn: j.fn, priority: j.priority, member: j.member}
+		e.job = e
+	}
+	e.pushed, e.standsFor = true, j
+	if j.counted != nil {
+		j.counted = nil
+		p.backlog.Requeue(e.task())
+	} else if !p.backlog.Push(e.task()) {
+		e.standsFor = nil
+		return false
+	}
+	e.twin, j.entry = j.entry, e
+	return true
 }
 
-func (p *Pool) dispatchDueLocked() bool {
-	return p.line.live > 0 || p.backlog.live > 0 && p.running < p.slots
+func isTombstone(t Task) bool {
+	if j := t.job(); j != nil {
+		return j.standsFor == nil
+	}
+	c, _ := t.origin.(*cohort)
+	return c != nil && c.err != nil
 }
 
-// dispatchLocked moves tasks forward as far as they can go: from the queue to the
-// free slots, and from the line to the room that this makes.
-func (p *Pool) dispatchLocked() {
-	b := &p.backlog
-	for b.fault == nil {
-		if b.live > 0 && p.running < p.slots {
-			if b.shedder != nil {
-				p.shedLocked()
-			}
-			if t, ok := b.pop(); ok {
-				p.startLocked(t)
+// bury makes tombstones of j's entries.
+func (p *Pool) bury(j *job) {
+	n := 0
+	for ; j.entry != nil; n++ {
+		e := j.entry
+		j.entry, j.buried, e.standsFor, e.twin = e.twin, true, nil, nil
+	}
+	p.backlog.Bury(n)
+}
+
+// unlink returns the job for which e stood, now that e has left the queue.
+func unlink(e *job) *job {
+	j := e.standsFor
+	link := &j.entry
+	for *link != e {
+		link = &(*link).twin
+	}
+	*link, e.twin, e.standsFor = e.twin, nil, nil
+	return j
+}
+
+// takeOut calls next, which removes an item from the queue, until a task has left by it.
+func (p *Pool) takeOut(next func() (Task, bool)) (Task, bool) {
+	for {
+		t, ok := next()
+		if !ok {
+			return t, false
+		}
+		if e := t.job(); e != nil {
+			j := unlink(e)
+			if j.entry != nil {
 				continue
 			}
+			t = j.task()
 		}
-		if b.fault == nil && (p.line.live == 0 || !p.admitFirstLocked()) {
-			break
-		}
-	}
-	if b.fault != nil {
-		p.breakDownLocked()
+		p.leave(t, jobQueued)
+		return t, true
 	}
 }
 
-// admitFirstLocked tries to place the first task in the line, and reports whether
-// the line has moved.
-func (p *Pool) admitFirstLocked() bool {
-	first := p.line.first()
-	var refusal error
-	if j := first.task.job(); j != nil && first.waiter != nil {
-		refusal = j.obstacle()
+// pop takes the next task that may start out of the queue, or else out of the lane.
+func (p *Pool) pop() (Task, bool) {
+	if p.backlog.Len() > 0 && p.backlog.Sheds() {
+		p.shed()
 	}
-	if refusal == nil && !p.placeLocked(first.task) {
-		if b := &p.backlog; b.finisher != nil && b.live+b.out == 0 {
-			b.fail(errRefuses) // nothing is left that could make room
+	if p.backlog.Len() == 0 {
+		return p.popLane()
+	}
+	t, ok := p.backlog.Pop()
+	if !ok {
+		if p.backlog.Len() > 0 {
+			p.awaitQueue()
 		}
-		return false
+		return t, false
 	}
-	p.line.removeFirst()
-	if first.waiter == nil {
-		p.lined--
-		return true
+	if e := t.job(); e != nil {
+		j := unlink(e)
+		if j.counted = e; j.entry != nil {
+			p.bury(j)
+		}
+		t = j.task()
 	}
-	if refusal == nil {
-		p.counts.accepted++
-	}
-	p.callUpLocked(first.waiter, refusal)
-	return true
+	p.leave(t, jobQueued)
+	return t, true
 }
 
-// shedLocked drops what the queue has given up on, and reports whether there was
-// anything.
-func (p *Pool) shedLocked() (shed bool) {
-	for p.backlog.shedder != nil {
-		t, ok := p.backlog.shed()
+// shed drops what the queue has given up on, and reports whether there was anything.
+func (p *Pool) shed() (shed bool) {
+	for p.backlog.Sheds() {
+		t, ok := p.takeOut(p.backlog.Shed)
 		if !ok {
 			break
 		}
-		p.dropLocked(t, ErrEvicted)
+		p.drop(t, ErrEvicted)
 		shed = true
 	}
 	return shed
+}
+
+// dispatch moves tasks forward as far as they can go. A free slot goes to a running task
+// that needs one, or else to the queue's next task, and the room that this makes goes to
+// the lines.
+func (p *Pool) dispatch() {
+	for p.backlog.Fault() == nil {
+		if p.free > 0 && p.resumers.Len() > 0 {
+			p.free--
+			p.regain(p.resumers.Front())
+			continue
+		}
+		if p.slotFree() {
+			if t, ok := p.pop(); ok {
+				p.start(t)
+				continue
+			}
+		}
+		if p.lines.tickets == 0 || p.backlog.Fault() == nil && !p.admitNext() {
+			break
+		}
+	}
+	if p.backlog.Fault() != nil {
+		p.breakDown()
+	}
+}
+
+// start gives t a free slot. From here on it counts as running, and the next worker to
+// come by picks it up, unless its caller is to run it.
+func (p *Pool) start(t Task) {
+	p.free--
+	p.started(t)
+	if j := t.job(); j != nil && j.inCaller {
+		p.callUp(j)
+	} else {
+		p.ready.PushBack(t)
+	}
+}
+
+// started records that t has a slot.
+func (p *Pool) started(t Task) {
+	p.running++
+	if j := t.job(); j != nil {
+		if j.state = jobStarted; j.member != nil {
+			j.member.started.PushBack(&j.node, j)
+		}
+	}
 }

@@ -8,7 +8,8 @@ import (
 )
 
 // ErrNotRun matches, under [errors.Is], every error that tells of a refused or
-// dropped task, including those that a context caused.
+// dropped task, including those that a context caused. It is proof: it never matches
+// the error of a task that ran, even one that returned a refusal of its own.
 var ErrNotRun = errors.New("pool: task not run")
 
 // Reasons why a task did not run. Test for them with [errors.Is].
@@ -16,7 +17,7 @@ var (
 	// ErrFull refuses a task that found no room.
 	ErrFull error = notRunError("pool: queue is full")
 
-	// ErrClosed refuses a task because the pool is shutting down or closed.
+	// ErrClosed refuses or drops a task because the pool is stopping or closed.
 	ErrClosed error = notRunError("pool: closed")
 
 	// ErrEvicted drops a task that the queue evicted or shed.
@@ -25,28 +26,39 @@ var (
 	// ErrExpired drops or refuses a task that had not started by its [StartBy].
 	ErrExpired error = notRunError("pool: task not started in time")
 
+	// ErrReplaced drops a [Unique] task in favour of a newer one.
+	ErrReplaced error = notRunError("pool: task replaced by a newer one")
+
 	// ErrAborted drops the tasks that were waiting at [Pool.Abort]. It is also
 	// the cause of the running tasks' cancellation, so it matches [ErrNotRun]
 	// only when it is reported for a dropped task.
 	ErrAborted = errors.New("pool: aborted")
+
+	// ErrDeadlock ends a wait that might never end: that of a task for its own pool,
+	// or for a task that the queue could hold back until the waiter has ended. It
+	// matches [ErrNotRun] only when it refuses a task.
+	ErrDeadlock = errors.New("pool: deadlock")
 )
 
 var (
 	errNilContext = notRunError("pool: context is nil")
 	errNilFunc    = notRunError("pool: task function is nil")
 	errNilPool    = notRunError("pool: pool is nil")
-	errNilInput   = notRunError("pool: input sequence is nil")
+	errNilInput   = notRunError("pool: input is nil")
 
 	errBroken           = fmt.Errorf("%w because its queue failed", ErrClosed)
+	errRefuses          = errors.New("it is empty and refuses a task")
 	errAbortedUnstarted = notRun(ErrAborted)
+	errAbandoned        = notRun(errors.New("its submitter panicked or called runtime.Goexit"))
 	errCancelled        = notRun(context.Canceled)
 
 	errWaitNilContext = errors.New(string(errNilContext)) // says nothing of any task
 
 	errGoexit   = errors.New("pool: task called runtime.Goexit")
-	errSelfWait = errors.New("pool: a task cannot wait for its own pool to finish")
-	errOrdered  = errors.New("pool: a task cannot wait for another on a queue that holds tasks back " +
-		"(a queue.Finisher); use Submit")
+	errSelfWait = fmt.Errorf("%w: a task cannot wait for its own pool to finish", ErrDeadlock)
+	errOpaque   = fmt.Errorf("%w: a task cannot wait for another on a bare queue.Finisher; use Submit", ErrDeadlock)
+	errOtherKey = fmt.Errorf("%w: on a queue that limits keys, a task can wait only for tasks "+
+		"that it submitted with its own key or none", ErrDeadlock)
 )
 
 // A notRunError is a sentinel that matches ErrNotRun too.
@@ -64,6 +76,29 @@ func (e *reasonedError) Unwrap() []error { return []error{e.what, e.why} }
 
 func notRun(why error) error { return &reasonedError{ErrNotRun, why} }
 
+// A ranError matches all that its error does, but for ErrNotRun. It has no Unwrap,
+// since errors.Is would go on through that.
+type ranError struct{ err error }
+
+func (e *ranError) Error() string        { return e.err.Error() }
+func (e *ranError) Is(target error) bool { return target != ErrNotRun && errors.Is(e.err, target) }
+func (e *ranError) As(target any) bool   { return errors.As(e.err, target) }
+
+// mayHaveRun returns err in a form that does not match ErrNotRun.
+func mayHaveRun(err error) error {
+	if matches(err, ErrNotRun) {
+		return &ranError{err}
+	}
+	return err
+}
+
+// matches is errors.Is for a user's error, whose methods may panic: a nil pointer in
+// an error value is a common mistake, and must not cost a worker.
+func matches(err, target error) bool {
+	defer func() { _ = recover() }()
+	return errors.Is(err, target)
+}
+
 // contextError returns nil if ctx is live, and else an error that matches both
 // its Err and its cause.
 func contextError(ctx context.Context) error {
@@ -77,13 +112,15 @@ func contextError(ctx context.Context) error {
 	return err
 }
 
-// checkArguments refuses a nil context or function.
-func checkArguments(ctx context.Context, nilFunc bool) error {
+// checkArguments refuses a nil context, pool or function.
+func checkArguments(ctx context.Context, p *Pool, nilFunc bool) error {
 	switch {
 	case ctx == nil:
 		return errNilContext
 	case nilFunc:
 		return errNilFunc
+	case p == nil:
+		return errNilPool
 	}
 	return nil
 }
@@ -95,7 +132,7 @@ type PanicError struct {
 }
 
 // newPanicError must be called while the panicking frames are on the stack.
-func newPanicError(value any) *PanicError { return &PanicError{value, debug.Stack()} }
+func newPanicError(value any) error { return &PanicError{value, debug.Stack()} }
 
 // Error describes the panic's value. It leaves the stack out.
 func (e *PanicError) Error() string { return fmt.Sprintf("pool: panic: %v", e.Value) }
@@ -104,4 +141,12 @@ func (e *PanicError) Error() string { return fmt.Sprintf("pool: panic: %v", e.Va
 func (e *PanicError) Unwrap() error {
 	err, _ := e.Value.(error)
 	return err
+}
+
+// hasPanic reports whether err tells of a panic, here or in a task that this one
+// waited for.
+func hasPanic(err error) (found bool) {
+	defer func() { _ = recover() }() // as in matches
+	_, found = errors.AsType[*PanicError](err)
+	return found
 }

@@ -247,7 +247,7 @@ func ExampleDetach() {
 	}
 	fmt.Println("a goroutine that outlives it:", <-idle)
 	// Output:
-	// the task: pool: a task cannot wait for its own pool to finish
+	// the task: pool: deadlock: a task cannot wait for its own pool to finish
 	// a goroutine that outlives it: <nil>
 }
 
@@ -467,7 +467,7 @@ func ExamplePool_Shutdown() {
 	fmt.Println(p.Close())
 	fmt.Println(p.Submit(context.Background(), say("too late")))
 	// Output:
-	// still draining: context deadline exceeded
+	// still draining: pool: tasks are left (1 running, 0 queued): context deadline exceeded
 	// <nil>
 	// pool: closed
 }

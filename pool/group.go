@@ -2,163 +2,199 @@ package pool
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 
-	"github.com/sluice/sluice/internal/list"
+	"github.com/sluice/sluice/policy"
 )
 
-// A Group is a set of tasks on one pool that succeed or fail together. The first
-// failure drops the members that wait, cancels those that run, and is what Wait
-// returns. A failure is a member's error or panic, a refusal or a drop, or the end
-// of the group's context. A Group's methods are safe for concurrent use.
+// A Group is a set of tasks on one pool that succeed or fail together. The first failure
+// drops the members that wait, and ends the group's context. A failure is a member's error
+// or panic, a refusal or a drop. A Group's methods are safe for concurrent use.
 type Group struct {
-	pool     *Pool
-	ctx      context.Context
-	lender   *scope // set if the group was made by a nested call
-	tolerant bool   // a member's failure is not the group's, as Map needs
-
-	failed atomic.Pointer[error] // set under Pool.mu
-	_      cacheLinePad          // starting members read the fields above
-
-	// Guarded by Pool.mu.
-	pending int  // calls of Go whose task has neither ended nor been refused
-	limit   int  // on those of them that are not in line
-	waited  bool // Wait has returned, and nothing has been added since
-	line    line
-	cohort  cohort
-	blocked list.List[waiter] // calls of Go, in the group's line or the pool's
-	waiters list.List[waiter] // calls of Wait
-	started list.List[job]
-	node    list.Node[Group] // in Pool.started
+	pool  *Pool
+	round atomic.Pointer[round] // replaced under the pool's lock
 }
 
-// Group returns an empty group. Its members take their values and cancellation
-// from ctx. If ctx is a task's, every call on the group is nested.
+// A round is a group's members up to a Wait, and their verdict.
+type round struct {
+	cohort
+	pool *Pool
+	over bool // Wait has returned nil, so the next member starts a new round
+
+	first  error                 // the first failure of any kind
+	real   atomic.Pointer[error] // the first that does not just repeat the end of the context
+	unseen *runtime.Cleanup      // logs real, if that is a panic
+}
+
+func newRound(ctx context.Context, p *Pool) *round {
+	r := &round{pool: p}
+	r.open(p, ctx, r)
+	return r
+}
+
+// Group returns an empty group, whose context is derived from ctx. If ctx is a task's, every
+// call on the group is nested. Call [Group.Wait] in the end, to release the context.
 func (p *Pool) Group(ctx context.Context) *Group {
 	if ctx == nil {
 		g := p.Group(context.Background())
 		g.fail(errNilContext)
 		return g
 	}
-	g := &Group{pool: p, ctx: ctx, lender: p.scopeOf(ctx)}
-	if ctx.Done() != nil {
-		g.cohort.ctx = ctx
-	}
+	g := &Group{pool: p}
+	g.round.Store(newRound(ctx, p))
 	return g
 }
+
+// Context returns the group's context. As with errgroup, it ends at the first failure, which
+// is its cause, or when Wait returns. Each member is given a context that ends with it.
+// Members that are added after a successful Wait get a new one.
+func (g *Group) Context() context.Context { return g.round.Load().ctx }
 
 // Go adds fn to the group. ctx bounds only the wait for room and for the group's
 // limit, and a member that adds another passes its own. Go returns an error if the
 // task is refused, which fails the group, or if the group has failed already.
 func (g *Group) Go(ctx context.Context, fn Func, opts ...Option) error {
-	if err := checkArguments(ctx, fn == nil); err != nil {
+	return g.add(ctx, fn, opts, g.pool.overflow)
+}
+
+// TryGo is [Group.Go] without the waiting. At the group's limit, or if there is no room, it
+// returns [ErrFull], and the group goes on.
+func (g *Group) TryGo(ctx context.Context, fn Func, opts ...Option) error {
+	return g.add(ctx, fn, opts, tryPolicy)
+}
+
+// tryPolicy rejects, at a group's limit too.
+var tryPolicy policy.Policy = new(policy.Reject)
+
+func (g *Group) add(ctx context.Context, fn Func, opts []Option, overflow policy.Policy) error {
+	p := g.pool
+	kinds, priority := survey(opts)
+	err := checkArguments(ctx, p, fn == nil)
+	if err == nil {
+		err = kinds.check(taskOptions, "a group")
+	}
+	if err != nil {
 		g.fail(err)
 		return err
 	}
-	if g.lender != nil {
-		ctx = g.ctx // Wait could not lend its slot to a blocked call
+	r := g.round.Load()
+	t := r.member(fn, kinds, priority, opts)
+	if p.fitsLane(t) && r.ctx.Err() == nil && p.lane.Offer(t, &r.cohort) {
+		return nil
 	}
-	return g.pool.admitOwned(ctx, g.ctx, &job{group: g}, fn, opts)
+	p.lock()
+	defer p.unlockAndReport()
+	if r.over {
+		r = g.renew()
+		t = r.member(fn, kinds, priority, opts)
+	}
+	req := request{ctx: ctx, task: t, overflow: overflow, timid: overflow == tryPolicy}
+	if r.creator != nil {
+		// Wait could not pass its slot to a blocked call, so no call may be an outsider's.
+		if req.mark = p.domain.Find(ctx); req.mark == nil {
+			req.mark = r.creator
+		}
+	}
+	if err = p.admit(&req); err == errLater {
+		p.counts.rejected++
+		return ErrFull
+	}
+	return err
+}
+
+// member returns a task for the round. A member has a job only if the pool must be able to
+// find it by itself. It needs no lock.
+func (r *round) member(fn Func, kinds optionKind, priority int, opts []Option) Task {
+	if p := r.pool; kinds&^optionPriority != 0 || r.creator != nil || p.hooked || p.backlog.Keyed() {
+		j := &job{fn: fn, member: &r.cohort}
+		p.prepare(j, r.ctx, kinds, priority, opts)
+		return j.task()
+	}
+	return Task{fn, priority, &r.cohort}
+}
+
+// renew returns the round that takes members now. It needs the lock.
+func (g *Group) renew() *round {
+	r := g.round.Load()
+	if r.over {
+		limit := r.limit
+		r = newRound(r.parent, g.pool)
+		r.limit = limit
+		g.round.Store(r)
+	}
+	return r
 }
 
 // SetLimit makes Go wait while n members are unfinished. Below 1 there is no
 // limit, as at first. It may be called at any time, and interrupts nothing.
 func (g *Group) SetLimit(n int) {
-	g.pool.lock()
-	defer g.pool.unlock()
-	g.limit = n
-	g.releaseLocked()
-}
-
-// Wait blocks until every member has ended, and returns the first failure, however
-// often it is called. A group that has not failed may be given more members.
-func (g *Group) Wait() error {
 	p := g.pool
 	p.lock()
 	defer p.unlock()
-	for g.pending > 0 {
-		p.unlockAndLend(g.lender, g.cohort.jobs.Front(), &g.waiters, patience{})
-		p.lock()
-	}
-	if !g.waited {
-		g.failLocked(contextError(g.ctx))
-	}
-	g.waited = true
-	return g.failure()
+	r := g.round.Load()
+	r.limit = n
+	p.applyLimit(&r.cohort)
+	p.wakeAll(&r.waiters, nil)
 }
 
-// failure returns the first failure of g, which may be nil. It needs no lock.
-func (g *Group) failure() error {
-	if g != nil {
-		if err := g.failed.Load(); err != nil {
-			return *err
-		}
-	}
-	return nil
-}
-
-// enterMayUnlock counts t as a member and applies the limit, which may release the
-// lock. Unless that has decided t's fate, t goes on to look for room.
-func (g *Group) enterMayUnlock(ctx context.Context, t Task) (decided bool, err error) {
-	full := g.fullLocked()
-	g.pending++
-	g.waited = false
-	if !full {
-		return false, nil
-	}
-	if err := g.pool.vetLocked(ctx, t); err != nil {
-		return true, err
-	}
-	nested, err := g.pool.lineUpMayUnlock(ctx, t, &g.line, jobHeld)
-	return nested || err != nil, err
-}
-
-func (g *Group) fullLocked() bool { return g.limit > 0 && g.pending-g.line.live >= g.limit }
-
-// releaseLocked lets members out of the group's line as far as the limit allows.
-func (g *Group) releaseLocked() {
-	p := g.pool
-	for g.line.live > 0 && !g.fullLocked() {
-		first := g.line.first()
-		g.line.removeFirst()
-		if first.waiter != nil {
-			p.callUpLocked(first.waiter, nil)
-		} else { // accepted already, so no policy may refuse it now
-			p.advanceLocked(first.task, jobLined)
-			p.line.join(first)
-		}
-	}
-}
-
-func (g *Group) memberEndedLocked(err error) {
-	g.pending--
-	if err != nil && !g.tolerant {
-		// If the context has ended, that came first and the member only saw it.
-		g.failLocked(contextError(g.ctx))
-		g.failLocked(err)
-	}
-	g.releaseLocked()
-	if g.pending == 0 {
-		g.pool.wakeAllLocked(&g.waiters)
-	}
+// Wait blocks until every member has ended, and tells what happened to them. It returns nil if
+// all succeeded, whatever became of the context, and else the first failure. An error that only
+// repeats the end of the context never hides a real one. Any other panic goes to [Config].OnError.
+//
+// Wait may be called again, and a group that has not failed may be given more members.
+func (g *Group) Wait() error {
+	g.pool.lock()
+	defer g.pool.unlock()
+	return g.round.Load().wait()
 }
 
 func (g *Group) fail(err error) {
 	g.pool.lock()
 	defer g.pool.unlockAndReport()
-	g.failLocked(err)
+	g.renew().ended(err, false)
 }
 
-// failLocked fails the group if err is not nil, and is the first.
-func (g *Group) failLocked(err error) {
-	if err == nil || g.failure() != nil {
-		return
+// wait needs the lock.
+func (r *round) wait() error {
+	r.pool.awaitMembers(&r.cohort)
+	r.close(nil)
+	r.over = r.first == nil
+	if r.unseen != nil {
+		r.unseen.Stop()
 	}
-	first := err // a copy, so that only a failure allocates
-	g.failed.Store(&first)
-	if g.ctx.Err() == nil { // else the context is about to tell them, and its Err
-		interruptAll(&g.started, err)
+	if real := r.real.Load(); real != nil {
+		return *real
 	}
-	g.pool.turnAwayLocked(&g.blocked, notRun(err))
-	g.pool.cancelAllLocked(g.cohort.members(), notRun(err))
+	return r.first
+}
+
+func (r *round) claim(err error) bool {
+	panicked := hasPanic(err)
+	if !panicked && r.ctx.Err() != nil && (matches(err, r.ctx.Err()) || matches(err, context.Cause(r.ctx))) {
+		return true
+	}
+	if !r.real.CompareAndSwap(nil, &err) {
+		return !panicked || matches(err, *r.real.Load())
+	}
+	if panicked {
+		r.unseen = logIfCollected(r, err)
+	}
+	return true
+}
+
+func (r *round) ended(err error, ran bool) {
+	if !ran && r.ctx.Err() == nil {
+		r.real.CompareAndSwap(nil, new(err))
+	}
+	if r.first == nil {
+		r.first = err
+	}
+	if real := r.real.Load(); real != nil {
+		err = *real
+	}
+	if ran || r.pool.state != stopping { // Stop lets running tasks end uncancelled
+		r.close(err)
+	}
+	r.pool.cancelCohort(&r.cohort, notRun(err))
 }

@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/sluice/sluice/internal/list"
 )
@@ -18,67 +17,110 @@ const (
 	// draining accepts only nested tasks. It follows Shutdown.
 	draining
 
-	// closed accepts nothing, and nothing waits in it. It follows Abort, a fault
-	// of the queue, or the end of a draining pool's last task. The pool has
-	// terminated once its tasks, hooks and workers have ended too.
+	// stopping is the same, but starts only the tasks that a running one has a claim to,
+	// and sets the others aside. It follows Stop.
+	stopping
+
+	// closed accepts nothing, and nothing waits in it. It follows Abort, a fault of the
+	// queue, or the end of the last task in the two states before. The pool has terminated
+	// once its tasks, hooks and workers have ended too.
 	closed
 )
 
-// Wait blocks until no task is queued or running and all hooks have returned, or
-// until ctx ends. The pool stays open. A nested call returns an error, since it
-// would wait for itself.
-func (p *Pool) Wait(ctx context.Context) error {
-	switch {
-	case ctx == nil:
-		return errWaitNilContext
-	case p.scopeOf(ctx) != nil:
-		return errSelfWait
-	}
-	p.lock()
-	return p.unlockAndWait(ctx, &p.watchers, p.idleLocked())
+// ending is what the pool needs in order to end.
+type ending struct {
+	watchers list.List[waiter] // calls of Wait
+	closers  list.List[waiter] // calls of Shutdown and Stop
+	stoppers int               // those of Stop
+	closing  chan struct{}     // made on demand
+
+	refusal  error  // for submitters, once the pool is not open
+	reason   error  // for the tasks that are dropped, once it is closed
+	aside    []Task // tasks without an owner that a stopping pool will not start
+	returned []Task // those that have been dropped, for Stop or Abort to return
+
+	aborted    bool
+	brokenDown bool // the queue's fault has been dealt with
 }
 
-// unlockAndWait unlocks the pool and, unless the wait is over already, sleeps
-// among waiters.
-func (p *Pool) unlockAndWait(ctx context.Context, waiters *list.List[waiter], over bool) error {
-	if over {
-		p.unlock()
-		return nil
+// Wait blocks until no task is queued or running and all hooks have returned, or
+// until ctx ends. The pool stays open. A nested call returns [ErrDeadlock].
+func (p *Pool) Wait(ctx context.Context) error {
+	if ctx == nil {
+		return errWaitNilContext
 	}
-	w := newWaiter() // too rare to be worth recycling
-	waiters.PushBack(&w.nodes[0], w)
-	if woken, _ := p.unlockAndSleep(w, patience{ctx: ctx}); !woken {
+	mark := p.domain.Find(ctx)
+	p.lock()
+	defer p.unlock()
+	if p.callerOf(mark) != nil {
+		return errSelfWait
+	}
+	if !p.idle() && !p.sleepAmong(ctx, &p.ending.watchers) {
 		return ctx.Err()
 	}
 	return nil
 }
 
-// Shutdown refuses new work and waits for the rest. From the call on, new and
-// blocked submitters get [ErrClosed], and a paused pool resumes. Nested submits
-// are still accepted, so that running work can finish.
+// sleepAmong reports whether the caller was woken before ctx ended.
+func (p *Pool) sleepAmong(ctx context.Context, waiters *list.List[waiter]) bool {
+	done, w := ctx.Done(), p.newWaiter()
+	waiters.PushBack(&w.nodes[0], w)
+	return p.sleep(w, func() bool { return w.Sleep(done, nil) }, nil) == nil
+}
+
+// Shutdown refuses new work and waits for the rest, delayed tasks and retries included.
+// From the call on, new and blocked submitters get [ErrClosed], and a paused pool resumes.
+// Nested submits are still accepted, so that running work can finish.
 //
-// It returns nil once every accepted task has ended, its hooks have returned and
-// the workers have left. If ctx ends first it returns the context's error, and the
-// drain goes on. A nested call starts the shutdown and returns an error at once.
+// It returns nil once every accepted task has ended, its hooks have returned and the workers
+// have left. If ctx ends first, it returns an error that matches the context's and says what
+// is left, and the drain goes on. A nested call starts the shutdown and returns [ErrDeadlock].
 // Shutdown may be called again, and concurrently.
 func (p *Pool) Shutdown(ctx context.Context) error {
-	if ctx == nil {
-		return errWaitNilContext
-	}
-	nested := p.scopeOf(ctx) != nil
-	p.lock()
-	p.refuseLocked(draining)
-	p.reviewLocked()
-	if nested {
-		p.unlock()
-		return errSelfWait
-	}
-	return p.unlockAndWait(ctx, &p.closers, p.terminatedLocked())
+	_, err := p.end(ctx, draining)
+	return err
 }
 
 // Close is [Pool.Shutdown] with no deadline. A task or a hook must not call it,
 // since it would wait for itself.
 func (p *Pool) Close() error { return p.Shutdown(context.Background()) }
+
+// Stop is for a checkpoint. It refuses new work, lets the running tasks end uncancelled, and
+// starts no others but those that they submit to wait for. It returns the tasks from Submit and
+// TrySubmit that are left, those that were submitted or failed an attempt meanwhile included.
+// They do not go to OnError. Whoever waits for any other task gets [ErrClosed].
+//
+// If ctx ends first, Stop returns an error as [Pool.Shutdown] does. [Pool.Abort] or another Stop
+// then returns the tasks, and a Shutdown drops them.
+func (p *Pool) Stop(ctx context.Context) ([]Task, error) { return p.end(ctx, stopping) }
+
+// end takes the lock.
+func (p *Pool) end(ctx context.Context, to state) (tasks []Task, err error) {
+	if ctx == nil {
+		return nil, errWaitNilContext
+	}
+	mark, e := p.domain.Find(ctx), &p.ending
+	p.lock()
+	defer p.unlock()
+	was := p.state
+	if p.refuse(to); was < stopping && to == stopping {
+		p.sortOut()
+	}
+	if p.callerOf(mark) != nil {
+		return nil, errSelfWait
+	}
+	if to == stopping {
+		e.stoppers++
+		defer func() { e.stoppers-- }()
+	}
+	if !p.terminated() && !p.sleepAmong(ctx, &e.closers) {
+		return nil, fmt.Errorf("pool: tasks are left (%d running, %d queued): %w", p.running, p.queued()+len(e.aside), ctx.Err())
+	}
+	if to == stopping {
+		tasks, e.returned = e.returned, nil
+	}
+	return tasks, nil
+}
 
 // Abort closes the pool, to nested submits too. It cancels the running tasks'
 // contexts with the cause [ErrAborted] and drops the tasks that wait. Whoever
@@ -86,13 +128,41 @@ func (p *Pool) Close() error { return p.Shutdown(context.Background()) }
 // are returned in queue order, and do not go to OnError.
 //
 // Abort does not wait for the running tasks. A later [Pool.Shutdown] does.
-func (p *Pool) Abort() []Task {
+func (p *Pool) Abort() (tasks []Task) {
 	p.lock()
 	defer p.unlockAndReport()
-	p.spillLocked()
+	p.ending.aborted = true
 	p.abort(ErrAborted)
-	p.started.interrupt(ErrAborted)
-	return p.closeLocked(errAbortedUnstarted, dropReturned)
+	interrupt := func(t Task) {
+		if c := t.cohort(); c != nil && !c.private {
+			c.cancel(ErrAborted)
+		}
+	}
+	for r := range p.runs.All {
+		if interrupt(r.task); r.own != nil {
+			r.own.Interrupt(ErrAborted)
+		}
+	}
+	for i := range p.ready.Len() {
+		interrupt(*p.ready.At(i))
+	}
+	p.close(errAbortedUnstarted, true)
+	tasks, p.ending.returned = p.ending.returned, nil
+	return tasks
+}
+
+// Closing returns a channel that is closed from [Pool.Shutdown], [Pool.Stop], [Pool.Abort] or
+// a fault of the queue on. It tells whatever feeds the pool to stop.
+func (p *Pool) Closing() <-chan struct{} {
+	p.lock()
+	defer p.unlock()
+	e := &p.ending
+	if e.closing == nil {
+		if e.closing = make(chan struct{}); p.state != open {
+			close(e.closing)
+		}
+	}
+	return e.closing
 }
 
 // Resize sets the most tasks that execute at once. More workers start at once if
@@ -107,118 +177,79 @@ func (p *Pool) Resize(maxWorkers int) error {
 	}
 	p.lock()
 	defer p.unlockAndReport()
+	p.free += min(maxWorkers, unlimited) - p.limit()
 	p.maxWorkers.Store(int64(maxWorkers))
-	p.setPausedLocked(p.pausedLocked())
-	p.dismissLocked(p.crew.workers - maxWorkers)
+	p.dismiss(p.crew.workers - maxWorkers)
 	return nil
 }
 
 // Pause stops tasks from starting until [Pool.Resume]. Running tasks go on, and
-// submitted ones queue up. Pauses do not stack. From Shutdown or Abort on, Pause
+// submitted ones queue up. Pauses do not stack. Once the pool is closing, Pause
 // does nothing.
 func (p *Pool) Pause() {
 	p.lock()
 	defer p.unlock()
-	p.setPausedLocked(p.state == open)
+	p.paused = p.state == open
 }
 
 // Resume lets tasks start again after [Pool.Pause].
 func (p *Pool) Resume() {
 	p.lock()
 	defer p.unlockAndReport()
-	p.setPausedLocked(false)
+	p.resume()
 }
 
-func (p *Pool) pausedLocked() bool { return p.slots == 0 }
-
-func (p *Pool) setPausedLocked(paused bool) {
-	slots := 0
-	if !paused {
-		slots = int(min(p.maxWorkers.Load(), unlimited))
-		p.wakeAllLocked(&p.lenders)
-	}
-	if slots < p.slots {
-		p.spillLocked() // the lane's first tasks were counting on the free slots
-	}
-	p.slots = slots
+func (p *Pool) resume() {
+	p.paused = false
+	p.wakeAll(&p.unpaused, nil)
 }
 
-// refuseLocked moves the pool on to a state that refuses outsiders.
-func (p *Pool) refuseLocked(to state) {
-	p.state = max(p.state, to)
-	p.turnAwayLocked(&p.blocked, p.refusal)
-	p.setPausedLocked(false)
+// refuse moves the pool on to a state that refuses outsiders.
+func (p *Pool) refuse(to state) {
+	if p.state == open && p.ending.closing != nil {
+		close(p.ending.closing)
+	}
+	p.state, p.streak = max(p.state, to), 0
+	p.wakeAll(&p.lines.blocked, p.ending.refusal)
+	p.resume()
 }
 
-// closeLocked closes the pool and drops all that waits. It returns the tasks that
-// have no owner, which it drops as the given kind.
-func (p *Pool) closeLocked(reason error, kind dropKind) []Task {
-	p.refuseLocked(closed)
-	// Owned jobs go first and one at a time, since each may take its group with it.
-	p.cancelAllLocked(slices.DeleteFunc(p.waitingJobsLocked(), func(j *job) bool { return !j.owned() }), reason)
+func (p *Pool) idle() bool { return p.running+p.queued()+p.reports.pending == 0 }
 
-	tasks := p.backlog.drain()
-	for ; p.line.live > 0; p.lined-- {
-		tasks = append(tasks, p.line.first().task)
-		p.line.removeFirst()
-	}
-	for _, t := range tasks {
-		p.dropAsLocked(drop{t, reason, kind})
-	}
-	return tasks
+func (p *Pool) terminated() bool {
+	return p.state == closed && p.idle() && p.crew.workers+p.crew.leaving+p.reports.reporters == 0
 }
 
-// breakDownLocked closes the pool after a fault of its queue, once.
-func (p *Pool) breakDownLocked() {
-	if p.brokenDown {
-		return
+// review is the one place that decides whether the pool is broken, idle or terminated, and
+// tells those who wait for that.
+func (p *Pool) review() {
+	e := &p.ending
+	if p.backlog.Fault() != nil {
+		p.breakDown()
 	}
-	p.brokenDown = true
-	p.refusal = &reasonedError{errBroken, p.backlog.fault}
-	p.postLocked(drop{err: p.refusal, kind: dropFault})
-	p.closeLocked(p.refusal, dropOrdinary)
-
-	// The queue may have kept some. The jobs among them can still be reached, and
-	// the plain tasks only counted.
-	p.cancelAllLocked(p.waitingJobsLocked(), p.refusal)
-	p.counts.dropped += uint64(max(0, p.backlog.live))
-	p.backlog.live = 0
-}
-
-func (p *Pool) idleLocked() bool {
-	return p.running+p.aside+p.backlog.live+p.lane.len+p.lined+p.reporting == 0
-}
-
-func (p *Pool) terminatedLocked() bool {
-	return p.state == closed && p.idleLocked() && p.crew.workers+p.crew.leaving == 0
-}
-
-// reviewLocked is the one place that decides whether the pool is broken, idle or
-// terminated, and tells those who wait for that.
-func (p *Pool) reviewLocked() {
-	if p.backlog.fault != nil {
-		p.breakDownLocked()
+	if p.lane.IsOpen() && p.idle() {
+		p.collect(0) // the last task may have submitted another
+		p.dispatch()
 	}
-	if p.lane.inboxOpen.Load() && p.idleLocked() {
-		p.collectLocked(0) // the last task may have submitted another
+	if p.state == stopping && p.running == 0 && e.closers.Len() > 0 {
+		p.close(ErrClosed, e.stoppers > 0)
 	}
-	if p.idleLocked() {
-		p.wakeAllLocked(&p.watchers)
+	if p.idle() {
+		p.wakeAll(&e.watchers, nil)
 		if p.state == draining {
-			p.state = closed
+			p.state, e.reason = closed, ErrClosed
 		}
 	}
 	if p.state != closed {
 		return
 	}
 	if p.ready.Len() == 0 {
-		p.dismissLocked(p.crew.workers)
+		p.dismiss(p.crew.workers)
 	}
-	if p.crew.reaping {
-		p.crew.reaper.Stop()
-		p.crew.reaping = false
-	}
-	if p.terminatedLocked() {
-		p.wakeAllLocked(&p.closers)
+	p.timers.Remove(&p.alarms.reap)
+	p.timers.Remove(&p.alarms.queue)
+	p.timers.Remove(&p.alarms.tick)
+	if p.ticking = false; p.terminated() {
+		p.wakeAll(&e.closers, nil)
 	}
 }

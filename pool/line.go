@@ -1,93 +1,243 @@
 package pool
 
 import (
-	"github.com/sluice/sluice/internal/ring"
-	"github.com/sluice/sluice/queue/priority"
+	"github.com/sluice/sluice/internal/heap"
+	"github.com/sluice/sluice/internal/list"
+	"github.com/sluice/sluice/internal/waitline"
 )
 
 // A ticket is a place in a line. It has a waiter if a submitter is blocked on it.
-// Otherwise its task is nested, and accepted already.
+// Otherwise its task is accepted already.
 type ticket struct {
-	task   Task
-	waiter *waiter
+	task     Task
+	waiter   *waiter
+	producer *parent // counts the task in its excess
+	line     *line
+	place    waitline.Ticket[*ticket]
+	firm     bool
 }
 
-func (t ticket) void() bool {
-	if t.waiter != nil {
-		return t.waiter.woken
-	}
-	j := t.task.job()
-	return j != nil && !j.state.waiting()
-}
-
-// A line holds tasks that wait for room, or for a group's limit, by priority and
-// then by arrival. Like the backlog, it lets void tickets lie until they outnumber
-// the rest. Pool.mu guards it. The zero value is empty.
+// A line holds the tasks that wait for a group's limit, or for room. Each key that the
+// queue keeps apart has its own, so that a key at its bound holds up no other.
 type line struct {
-	live, dead int
-	tickets    *priority.Queue[ticket]
-
-	// In a strict line nothing overtakes an accepted task, whose submitter may be
-	// counting on the order of a key. It moves to fixed, with those ahead of it.
-	strict bool
-	fixed  ring.Ring[ticket] // comes before tickets
+	waitline.Line[*ticket]
+	cohort  *cohort  // whose limit it is for, or nil
+	account *account // whose room it is for, or nil for the common room
+	rank    heap.Node[*line]
+	node    list.Node[line] // in lines.untried
 }
 
-func (l *line) join(t ticket) {
-	if l.tickets == nil {
-		l.tickets = priority.New(func(t ticket) int { return t.task.priority })
+// lines keeps track of the lines for room.
+type lines struct {
+	tickets  int // in those lines
+	accepted int // accepted tasks in any line, a group's too
+	delayed  int // tasks that have room, and wait for their time
+	stalled  int // running tasks that wait for a task which the queue holds back
+	arrivals int64
+
+	common  [2]line          // as in share
+	ranked  heap.Heap[*line] // by the room that they need, and then by their first tickets
+	untried list.List[line]  // those whose first task might take a free slot, and need no room
+	blocked list.List[waiter]
+}
+
+// lineFor returns the line in which t would wait for room.
+func (p *Pool) lineFor(t Task) *line {
+	both := &p.lines.common
+	if key, apart := p.backlog.Key(t); apart {
+		a := p.accounts.Get(key)
+		if a.Data.lines == nil {
+			a.Data.lines = &[2]line{{account: a}, {account: a}}
+		}
+		both = a.Data.lines
 	}
-	l.live++
-	if !l.strict || t.waiter != nil {
-		l.tickets.Push(t)
+	if t.job().early() {
+		return &both[1]
+	}
+	return &both[0]
+}
+
+// leads reports whether the newcomer t need not stand behind those in line.
+func (p *Pool) leads(t Task) bool {
+	return p.unique.find(t.job()) != nil || p.lineFor(t).Leads(t.priority)
+}
+
+// addTicket puts k in the line for c's limit or, if c is nil, in its line for room.
+func (p *Pool) addTicket(k *ticket, c *cohort) {
+	if c != nil {
+		k.line = &c.line
+	} else {
+		k.line = p.lineFor(k.task)
+		p.lines.tickets++
+		if a := k.line.account; a != nil {
+			p.accounts.Hold(a)
+		}
+	}
+	if j := k.task.job(); j != nil {
+		j.ticket = k
+	}
+	// The submitter of an accepted task may be counting on the order of its key.
+	k.firm = k.waiter == nil && (p.backlog.Opaque() || p.backlog.Terms(k.task).Ordered)
+	k.place.Value = k
+	p.lines.arrivals++
+	k.line.Join(&k.place, k.task.priority, p.lines.arrivals, k.firm)
+	p.rank(k.line)
+}
+
+func (p *Pool) removeTicket(k *ticket) {
+	l := k.line
+	l.Leave(&k.place, k.firm)
+	k.line = nil
+	if j := k.task.job(); j != nil {
+		j.ticket = nil
+	}
+	if k.producer != nil {
+		p.relieve(k.producer)
+	}
+	if l.cohort == nil {
+		p.lines.tickets--
+		if p.rank(l); l.account != nil {
+			p.accounts.Release(l.account)
+		}
+	}
+}
+
+// rank files a line for room anew, after its first ticket or its key's places changed.
+func (p *Pool) rank(l *line) {
+	if l.cohort != nil {
 		return
 	}
-	for ahead, ok := l.tickets.Peek(); ok && ahead.task.priority >= t.task.priority; ahead, ok = l.tickets.Peek() {
-		l.tickets.Pop()
-		l.fixed.PushBack(ahead)
+	if l.Len() == 0 {
+		p.lines.ranked.Remove(&l.rank)
+		l.node.Remove()
+		return
 	}
-	l.fixed.PushBack(t)
+	first, key := l.First()
+	key.First, l.rank.Value = int64(p.need(l.account, first.task)), l
+	p.lines.ranked.Set(&l.rank, key)
+	if !l.node.Listed() {
+		p.lines.untried.PushBack(&l.node, l)
+	}
 }
 
-// first returns the first ticket of a line that is not empty.
-func (l *line) first() ticket {
-	for {
-		t, _ := l.tickets.Peek()
-		if l.fixed.Len() > 0 {
-			t = *l.fixed.At(0)
+// reopen gives the lines of a key another chance. a may be nil.
+func (p *Pool) reopen(a *account) {
+	if a != nil && a.Data.lines != nil {
+		p.rank(&a.Data.lines[0])
+		p.rank(&a.Data.lines[1])
+	}
+}
+
+// lineUp puts an accepted task in line: for c's limit or, if c is nil, for room.
+func (p *Pool) lineUp(t Task, c *cohort, producer *parent) {
+	if t.cohort() != nil { // its group must be able to find it
+		t = promote(t).task()
+	}
+	state := jobLined
+	if c != nil {
+		state = jobHeld
+	}
+	p.addTicket(&ticket{task: t, producer: producer}, c)
+	a, _ := p.accountOf(t)
+	p.enter(t, a, state)
+}
+
+// block makes a submitter wait in line, as lineUp says, until its turn comes or it is
+// refused. It releases the lock meanwhile.
+func (p *Pool) block(r *request, c *cohort) error {
+	w, member := p.newWaiter(), r.task.cohort()
+	done, memberDone := r.ctx.Done(), (<-chan struct{})(nil)
+	if member != nil {
+		if memberDone = member.ctx.Done(); memberDone == done {
+			memberDone = nil
 		}
-		if !t.void() {
-			return t
+		if w.eager = r.eager; w.eager {
+			member.waiters.PushBack(&w.nodes[1], w)
 		}
-		l.pop()
-		l.dead--
 	}
-}
-
-func (l *line) pop() {
-	if _, ok := l.fixed.PopFront(); !ok {
-		l.tickets.Pop()
+	w.ticket = ticket{task: r.task, waiter: w}
+	p.lines.blocked.PushBack(&w.nodes[0], w)
+	p.addTicket(&w.ticket, c)
+	if j := r.task.job(); j != nil && j.plan != nil {
+		p.setAlarm(j)
 	}
-}
 
-// removeFirst removes the ticket that first has just returned.
-func (l *line) removeFirst() {
-	l.pop()
-	l.live--
-	l.sweep()
-}
-
-// forget books that a ticket has become void.
-func (l *line) forget() {
-	l.live--
-	l.dead++
-	l.sweep()
-}
-
-func (l *line) sweep() {
-	if l.dead > l.live {
-		l.fixed.RemoveFunc(ticket.void)
-		l.tickets.RemoveFunc(ticket.void)
-		l.dead = 0
+	switch err := p.sleep(w, func() bool { return w.Sleep(done, memberDone) }, nil); {
+	case err == errAdmitted:
+		return nil
+	case err == nil:
+		return errLater
+	case err != errGaveUp:
+		return err
+	case r.ctx.Err() != nil:
+		return notRun(contextError(r.ctx))
 	}
+	return notRun(contextError(member.ctx))
+}
+
+// admitNext lets one task in from a line, if there is one that has room or can start.
+// It reports whether anything has changed.
+func (p *Pool) admitNext() bool {
+	if p.lines.ranked.Len() > 0 {
+		if first, key := p.lines.ranked.Min(); key.First != never && p.admitFirst(first.Value) {
+			return true
+		}
+	}
+	for p.slotFree() && p.lines.untried.Len() > 0 && p.lines.delayed <= p.capacity {
+		l := p.lines.untried.Front()
+		if l.node.Remove(); p.admitFirst(l) {
+			return true
+		}
+	}
+	return false
+}
+
+// admitFirst is admitNext for one line.
+func (p *Pool) admitFirst(l *line) bool {
+	k, _ := l.First()
+	t, a := k.task, l.account
+	if p.room() <= 0 && !p.slotFree() {
+		return false
+	}
+	if k.waiter != nil {
+		if c := t.cohort(); c != nil && c.err != nil {
+			p.wake(k.waiter, c.err)
+			return true
+		}
+		if j := t.job(); j != nil && j.plan != nil { // it passes from the ticket to the task
+			p.timers.Remove(&j.plan.alarm)
+		}
+		if p.place(t, false) {
+			p.counts.accepted++
+			p.wake(k.waiter, errAdmitted)
+			return true
+		}
+		if j := t.job(); j != nil && j.plan != nil {
+			p.setAlarm(j)
+		}
+	} else {
+		// A task that a limit holds back must be in the queue, to be let go by it. It
+		// may be what the tasks that fill the room are waiting for.
+		stuck := p.slotFree() && a != nil && a.Data.places == a.Data.delayed
+		if stuck || p.hasRoom(t, a, a != nil) || p.slotFree() {
+			p.leave(t, jobLined)
+			if p.place(t, false) || stuck && p.place(t, true) {
+				p.removeTicket(k)
+				return true
+			}
+			owner, _ := p.accountOf(t)
+			p.enter(t, owner, jobLined)
+		}
+	}
+	switch {
+	case !p.hasRoom(t, a, a != nil):
+	case p.backlog.Finishes() && p.backlog.Idle() && !p.paused && p.free > 0:
+		p.backlog.Fail(errRefuses) // nothing is left that could make room
+	case a != nil && a.Data.places > 0:
+		_, key := l.First() // the queue refuses this key, until it has fewer tasks
+		key.First = never
+		p.lines.ranked.Set(&l.rank, key)
+		return true
+	}
+	return false
 }

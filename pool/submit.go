@@ -2,11 +2,10 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"runtime/pprof"
-	"time"
 
-	"github.com/sluice/sluice/internal/list"
+	"github.com/sluice/sluice/internal/taskctx"
 	"github.com/sluice/sluice/policy"
 )
 
@@ -18,238 +17,242 @@ import (
 // keeps the values of ctx and outlives it: only [Pool.Abort] and [Timeout] cancel
 // the context that it runs with.
 func (p *Pool) Submit(ctx context.Context, fn Func, opts ...Option) error {
-	return p.submit(ctx, fn, opts, p.overflow)
+	return p.submit(ctx, fn, opts, false)
 }
 
 // TrySubmit is [Pool.Submit] under [policy.Reject]. It never waits: if there is no
 // room it returns [ErrFull].
 func (p *Pool) TrySubmit(ctx context.Context, fn Func, opts ...Option) error {
-	return p.submit(ctx, fn, opts, policy.Reject)
+	return p.submit(ctx, fn, opts, true)
 }
 
-func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, overflow policy.Policy) error {
-	if err := checkArguments(ctx, fn == nil); err != nil {
+// submit takes the lock, unless the task gets in through the lane's inbox.
+func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, try bool) error {
+	if err := checkArguments(ctx, p, fn == nil); err != nil {
 		return err
 	}
-	t := Task{fn: fn, origin: ctx}
-	if len(opts) > 0 || p.onDone != nil {
-		var timed *timing
-		if t, timed = applyOptions(valuesOf(ctx), fn, opts); timed != nil || p.onDone != nil {
-			t = p.record(new(job), t, timed)
+	kinds, priority := survey(opts)
+	t := Task{fn, priority, ctx}
+	if kinds&^optionPriority != 0 || p.hooked {
+		if err := kinds.check(submitOptions, "Submit"); err != nil {
+			return err
 		}
+		t = p.newTask(ctx, fn, kinds, priority, opts)
 	}
-	if p.fitsLane(t) && p.lane.offer(t) {
+	if p.fitsLane(t) && p.lane.Offer(t, nil) {
 		return nil
 	}
-	return p.admit(ctx, t, overflow)
-}
-
-// record makes j the record of t.
-func (p *Pool) record(j *job, t Task, timed *timing) Task {
-	if p.onDone != nil {
-		j.submitted = time.Since(p.epoch)
-	}
-	return j.init(t, timed)
-}
-
-// admitOwned submits a job that has an owner. governor governs the task, and ctx
-// the wait for room.
-func (p *Pool) admitOwned(ctx, governor context.Context, j *job, fn Func, opts []Option) error {
-	t, timed := applyOptions(governor, fn, opts)
-	return p.admit(ctx, p.record(j, t, timed), p.overflow)
-}
-
-// admit is the way into the pool for every task but those that the lane's inbox
-// has room for. A refusal goes to the task's owner too.
-func (p *Pool) admit(ctx context.Context, t Task, overflow policy.Policy) error {
 	p.lock()
-	if t.job() == nil && p.state == open && p.acceptLocked(t) { // nothing to vet
+	if p.state == open && t.job() == nil && p.accept(t) { // nothing to vet
 		p.unlockAndReport()
 		return nil
 	}
-	callerRuns, err := p.admitMayUnlock(ctx, t, overflow)
-	if callerRuns {
-		p.unlock()
-		defer pprof.SetGoroutineLabels(ctx)
-		p.runAside(t)
-		return nil
+	defer p.unlockAndReport()
+	r := request{ctx: ctx, task: t, overflow: p.overflow}
+	if try {
+		r.overflow = policy.Reject
 	}
-	if err != nil {
-		p.counts.rejected++
-		p.resolveLocked(t, err)
+	return p.admit(&r)
+}
+
+// A request is a task on its way in.
+type request struct {
+	task     Task
+	ctx      context.Context // bounds the wait for room
+	overflow policy.Policy
+	mark     taskctx.Mark // the task that is calling, if it is not the one of ctx
+
+	// A timid request would sooner try again later than be refused or evict. It gets
+	// errLater, and counts for nothing. An eager one also gives up its wait for room in
+	// that way when a member of its cohort ends.
+	timid, eager bool
+
+	caller *parent // the task that is calling, or nil for an outsider
+	looked bool    // for caller
+}
+
+var errLater = errors.New("pool: try again later")
+
+// admit decides the fate of a task, and tells its owner of a refusal. It may release
+// the lock on the way.
+func (p *Pool) admit(r *request) error {
+	c, err := r.task.cohort(), errAbandoned
+	if c != nil {
+		c.pending++
 	}
-	p.unlockAndReport()
+	defer func() { // also if a policy calls Goexit, or a context panics
+		switch err {
+		case nil:
+		case errLater:
+			p.membersEnded(c, 1, nil, false)
+		default:
+			p.counts.rejected++
+			p.resolve(r.task, err, false)
+		}
+	}()
+	callerRuns := false
+	if callerRuns, err = p.decide(r); callerRuns {
+		p.runInSubmitter(r)
+	} else if err == nil && r.caller != nil {
+		p.holdProducer(r)
+	}
 	return err
 }
 
-// admitMayUnlock decides t's fate. Like the other functions with this suffix, it is
-// called and returns with the lock held, but may release it on the way.
-func (p *Pool) admitMayUnlock(ctx context.Context, t Task, overflow policy.Policy) (callerRuns bool, err error) {
-	if g := t.group(); g != nil {
-		if decided, err := g.enterMayUnlock(ctx, t); decided {
+func (p *Pool) decide(r *request) (callerRuns bool, err error) {
+	if j := r.task.job(); j != nil && j.governed && p.nested(r) {
+		if err := p.adoptChild(r.caller, j); err != nil {
+			return false, notRun(err)
+		}
+	}
+	if c := r.task.cohort(); c != nil && c.overLimit() {
+		if accepted, err := p.meetLimit(r, c); accepted || err != nil {
 			return false, err
 		}
 	}
-	if decided, err := p.tryLocked(ctx, t); decided {
+	if decided, err := p.try(r); decided {
 		return false, err
 	}
-	action, fixed := overflow.(policy.Action)
+	action, fixed := r.overflow.(policy.Action)
 	if !fixed {
-		if action, err = p.askMayUnlock(overflow, t); err != nil {
+		if action, err = p.ask(r); err != nil {
 			return false, err
 		}
-		if decided, err := p.tryLocked(ctx, t); decided {
+		if decided, err := p.try(r); decided {
 			return false, err
 		}
 	}
 	switch {
+	case r.timid && (action == policy.Reject || action == policy.Evict):
+		return false, errLater
 	case action == policy.Reject:
 		return false, ErrFull
 	case action == policy.Evict:
-		return false, p.evictForLocked(ctx, t)
-	case action == policy.CallerRuns && !p.pausedLocked() && p.backlog.finisher == nil:
-		p.counts.accepted++
-		p.aside++
-		p.advanceLocked(t, jobStarted)
+		return false, p.evictFor(r)
+	case action == policy.CallerRuns && p.mayRunInSubmitter(r):
 		return true, nil
+	case p.nested(r):
+		p.counts.accepted++
+		p.overflowInto(nil, r)
+		return false, nil
 	}
-	_, err = p.lineUpMayUnlock(ctx, t, &p.line, jobLined)
-	return false, err
+	return false, p.block(r, nil)
 }
 
-// tryLocked accepts t if there is room, or refuses it if it may not come in at all.
-func (p *Pool) tryLocked(ctx context.Context, t Task) (decided bool, err error) {
+// nested reports whether a task of this pool is making the request.
+func (p *Pool) nested(r *request) bool {
+	if !r.looked {
+		if r.mark == nil {
+			r.mark = p.domain.Find(r.ctx)
+		}
+		r.caller, r.looked = p.callerOf(r.mark), true
+	}
+	return r.caller != nil && !r.caller.ended
+}
+
+// try accepts the task if there is room, or refuses it if it may not come in at all.
+func (p *Pool) try(r *request) (decided bool, err error) {
 	for {
-		if err := p.vetLocked(ctx, t); err != nil {
+		if err := p.vet(r); err != nil {
 			return true, err
 		}
-		if p.acceptLocked(t) {
+		if p.accept(r.task) {
 			return true, nil
 		}
-		if !p.shedLocked() && p.backlog.fault == nil {
+		if !p.shed() && p.backlog.Fault() == nil {
 			return false, nil
 		}
-		p.dispatchLocked()
+		p.dispatch()
 	}
 }
 
-// acceptLocked accepts t if there is room. Room that the line's first task could
-// not use is not for a newcomer.
-func (p *Pool) acceptLocked(t Task) bool {
-	if p.line.live > 0 || !p.placeLocked(t) {
+// vet returns the reason to refuse the task whatever the room, if there is one.
+func (p *Pool) vet(r *request) error {
+	j := r.task.job()
+	if p.state != open && (p.state == closed || !p.nested(r) || p.state == draining && j.early()) {
+		return p.ending.refusal
+	}
+	if c := r.task.cohort(); c != nil && c.err != nil {
+		return c.err
+	} else if j != nil {
+		return p.obstacle(j)
+	} else if c != nil && c.ctx.Err() != nil {
+		return notRun(contextError(c.ctx))
+	}
+	return nil
+}
+
+// accept accepts t if it can have a slot or room, and is not behind others in line.
+func (p *Pool) accept(t Task) bool {
+	if p.lines.tickets > 0 && !p.leads(t) || !p.place(t, false) {
 		return false
 	}
 	p.counts.accepted++
+	if p.streak >= streamLength {
+		p.openInbox(t.cohort())
+	}
 	return true
 }
 
-// vetLocked returns the reason to refuse t whatever the room, if there is one.
-func (p *Pool) vetLocked(ctx context.Context, t Task) error {
-	if p.state != open && (p.state == closed || p.scopeOf(ctx) == nil) {
-		return p.refusal
-	}
-	j := t.job()
-	if j == nil {
-		return nil
-	}
-	if p.backlog.finisher != nil && j.owned() && p.scopeOf(ctx) != nil {
-		return notRun(errOrdered)
-	}
-	return j.obstacle()
-}
-
-// askMayUnlock releases the lock to ask a custom policy.
-func (p *Pool) askMayUnlock(overflow policy.Policy, t Task) (action policy.Action, err error) {
-	stats := p.statsLocked()
+// ask releases the lock to ask a custom policy.
+func (p *Pool) ask(r *request) (action policy.Action, err error) {
+	stats := p.stats()
 	p.unlock()
-	returned := false
+	defer p.lock()
 	defer func() {
-		value := recover()
-		if value != nil {
+		if value := recover(); value != nil {
 			err = notRun(fmt.Errorf("Config.Overflow failed: %w", newPanicError(value)))
 		}
-		p.lock()
-		if !returned && value == nil { // Goexit: no caller is left to refuse t
-			p.counts.rejected++
-			p.resolveLocked(t, notRun(errGoexit))
-			p.unlock()
-		}
 	}()
-	action = overflow.Decide(policy.Overflow{
-		Priority: t.priority, Key: t.Key(), Queued: stats.Queued, Blocked: stats.Blocked,
+	action = r.overflow.Decide(policy.Overflow{
+		Priority: r.task.priority, Key: r.task.Key(), Queued: stats.Queued, Blocked: stats.Blocked,
 	})
-	returned = true
 	if !known(action) {
 		err = notRun(fmt.Errorf("Config.Overflow answered with the unknown %v", action))
 	}
 	return action, err
 }
 
-// evictForLocked drops victims until t has room. That takes one, unless the queue
-// has a bound of its own.
-func (p *Pool) evictForLocked(ctx context.Context, t Task) error {
-	p.spillLocked()
-	for {
-		victim, evicted := p.backlog.evict(t)
-		if evicted {
-			p.dropLocked(victim, ErrEvicted)
-		}
-		if p.backlog.fault != nil {
-			p.dispatchLocked()
-		}
-		// The victim may have failed t's own group.
-		if err := p.vetLocked(ctx, t); err != nil {
-			return err
-		}
-		// Even with no victim there may be room now: tombstones were given up.
-		if p.placeLocked(t) {
-			p.counts.accepted++
-			return nil
-		}
-		if !evicted && p.backlog.fault == nil {
-			return ErrFull
-		}
+// evictFor drops at most one task, and gives its room to the newcomer.
+func (p *Pool) evictFor(r *request) error {
+	p.spill()
+	a, apart := p.accountOf(r.task)
+	own := apart && (p.room() > 0 || p.need(a, r.task) == never)
+	victim, evicted := p.takeOut(func() (Task, bool) { return p.backlog.Evict(r.task, own) })
+	if evicted {
+		p.drop(victim, ErrEvicted)
 	}
+	if p.backlog.Fault() != nil {
+		p.breakDown()
+	}
+	// The victim may have failed the newcomer's own group.
+	if err := p.vet(r); err != nil {
+		return err
+	}
+	// Even with no victim there may be room now: tombstones were given up.
+	if !p.place(r.task, evicted) {
+		return ErrFull
+	}
+	p.counts.accepted++
+	return nil
 }
 
-// lineUpMayUnlock puts t in l. A nested task is accepted on the spot, in the given
-// state. An outsider blocks until its turn comes, or it is refused.
-func (p *Pool) lineUpMayUnlock(ctx context.Context, t Task, l *line, state jobState) (nested bool, err error) {
-	if p.scopeOf(ctx) != nil {
-		p.counts.accepted++
-		p.lined++
-		p.advanceLocked(t, state)
-		l.join(ticket{task: t})
-		return true, nil
-	}
-
-	var w *waiter
-	limit := patience{ctx: ctx, until: t.StartBy()}
-	if g := t.group(); g != nil {
-		w, limit.group = p.enlistLocked(&p.blocked, &g.blocked), g.ctx
-	} else {
-		w = p.enlistLocked(&p.blocked, nil)
-	}
-	w.line, w.reusable = l, false
-	l.join(ticket{t, w})
-	defer p.lock()
-	if woken, answer := p.unlockAndSleep(w, limit); woken {
-		return false, answer
-	}
-	if err = contextError(ctx); err == nil && limit.group != nil {
-		err = contextError(limit.group)
-	}
-	if err == nil {
-		return false, ErrExpired
-	}
-	return false, notRun(err)
+// mayRunInSubmitter reports whether CallerRuns applies. If so, the queue counts the
+// task as running.
+func (p *Pool) mayRunInSubmitter(r *request) bool {
+	recursive := p.nested(r) && r.caller.extra
+	return !recursive && !p.paused && !r.task.job().early() &&
+		!p.backlog.Terms(r.task).Ordered && p.backlog.Start(r.task)
 }
 
-// turnAwayLocked refuses a list of blocked submitters.
-func (p *Pool) turnAwayLocked(blocked *list.List[waiter], err error) {
-	for blocked.Len() > 0 {
-		w := blocked.Front()
-		p.wakeLocked(w, err)
-		w.line.forget()
+// runInSubmitter runs the task on a slot that exists only for its sake.
+func (p *Pool) runInSubmitter(r *request) {
+	p.counts.accepted++
+	if j := r.task.job(); j != nil {
+		j.extra, j.counted = true, j
 	}
+	p.started(r.task)
+	here := p.begin(p.spareRun(), r.task, false)
+	here.extra, here.tops, here.labels = true, true, r.ctx
+	p.runHere(here, nil)
 }

@@ -3,11 +3,13 @@ package pool
 import (
 	"context"
 	"time"
-	"unsafe"
+
+	"github.com/sluice/sluice/internal/taskctx"
+	"github.com/sluice/sluice/internal/timers"
 )
 
 // Func is the work of a task. Its context carries the submitter's values, and
-// marks calls to the same pool as nested.
+// marks calls to the same pool as nested until the task has ended.
 type Func = func(context.Context) error
 
 // A Task is what a pool's queue holds and its hooks receive. It is a small value
@@ -15,21 +17,73 @@ type Func = func(context.Context) error
 type Task struct {
 	// Four words travel in registers. With five, a push and a pop through a
 	// wrapped queue take 48 ns rather than 8.
-	fn       Func
+	fn       Func // nil while only the task's job has it
 	priority int
 
-	// origin is the submitter's context. A task that needs more wraps it in a
-	// *tag, in a *job, or in both with the job outermost.
-	origin context.Context
+	// origin is the submitter's context.Context, or the *cohort of a group's member,
+	// or an *extras if the task needs more than that.
+	origin any
+}
+
+// extras is the record of what does not fit in a Task. Only stamp ever changes.
+type extras struct {
+	ctx      context.Context // the submitter's
+	key      string
+	value    any
+	plan     *plan // nil without any of planOptions
+	job      *job  // nil if only the queue needs to know where the task is
+	stamp    *stamp
+	governed bool // a caller waits for the task, and ctx governs it
+}
+
+// A plan holds the options that concern time.
+type plan struct {
+	startBy, startAt time.Time
+	timeout          time.Duration
+	retry            func(int, error) (time.Duration, bool)
+	notify           func(Report)
+	id               string
+	unique           bool
+
+	// The rest is the pool's, once the task has a job.
+	due    timers.Time // when the task may start, or 0 if it may now
+	expiry timers.Time // startBy, or Never
+	alarm  timers.Alarm[*job]
 }
 
 // NewTask returns a task that belongs to no pool, for testing a custom queue.
 func NewTask(fn Func, opts ...Option) Task {
-	t, timed := applyOptions(context.Background(), fn, opts)
-	if timed != nil {
-		return new(job).init(t, timed)
+	kinds, priority := survey(opts)
+	x := &extras{ctx: context.Background()}
+	x.apply(kinds, opts)
+	return Task{fn, priority, x}
+}
+
+// apply fills x in from opts, which are of the given kinds.
+func (x *extras) apply(kinds optionKind, opts []Option) {
+	if kinds&planOptions != 0 {
+		x.plan = &plan{expiry: timers.Never}
 	}
-	return t
+	for i := range opts {
+		switch o := &opts[i]; o.kind {
+		case optionKey:
+			x.key = o.text
+		case optionValue:
+			x.value = o.value
+		case optionStartBy:
+			x.plan.startBy = o.time
+		case optionStartAt:
+			x.plan.startAt = o.time
+		case optionTimeout:
+			x.plan.timeout = time.Duration(o.number)
+		case optionRetry:
+			x.plan.retry = o.value.(func(int, error) (time.Duration, bool))
+		case optionNotify:
+			x.plan.notify = o.value.(func(Report))
+		case optionUnique:
+			x.plan.id, x.plan.unique = o.text, true
+		}
+	}
 }
 
 // Priority returns what the [Priority] option set, or 0.
@@ -37,26 +91,47 @@ func (t Task) Priority() int { return t.priority }
 
 // Key returns what the [Key] option set, or "".
 func (t Task) Key() string {
-	if tagged := t.tag(); tagged != nil {
-		return tagged.key
+	if x := t.extras(); x != nil {
+		return x.key
 	}
 	return ""
 }
 
 // Value returns what the [Value] option set, or nil.
 func (t Task) Value() any {
-	if tagged := t.tag(); tagged != nil {
-		return tagged.value
+	if x := t.extras(); x != nil {
+		return x.value
 	}
 	return nil
 }
 
 // StartBy returns what the [StartBy] option set, or the zero time.
 func (t Task) StartBy() time.Time {
-	if j := t.job(); j != nil && j.timing != nil {
-		return j.timing.startBy
+	if plan := t.plan(); plan != nil {
+		return plan.startBy
 	}
 	return time.Time{}
+}
+
+// Options returns the options that the task was submitted with, to submit it again.
+func (t Task) Options() (opts []Option) {
+	add := func(set bool, o Option) {
+		if set {
+			opts = append(opts, o)
+		}
+	}
+	add(t.priority != 0, Priority(t.priority))
+	add(t.Key() != "", Key(t.Key()))
+	add(t.Value() != nil, Value(t.Value()))
+	if plan := t.plan(); plan != nil {
+		add(!plan.startBy.IsZero(), StartBy(plan.startBy))
+		add(!plan.startAt.IsZero(), StartAt(plan.startAt))
+		add(plan.timeout != 0, Timeout(plan.timeout))
+		add(plan.retry != nil, Retry(plan.retry))
+		add(plan.notify != nil, Notify(plan.notify))
+		add(plan.unique, Unique(plan.id))
+	}
+	return opts
 }
 
 // Context returns a context with the submitter's values. It ends with the
@@ -66,66 +141,77 @@ func (t Task) Context() context.Context {
 	if t.origin == nil {
 		return context.Background()
 	}
-	if j := t.job(); j != nil && j.owned() {
-		return Detach(t.submitter())
+	ctx, governed := t.context()
+	if c := t.cohort(); c != nil {
+		ctx = c.parent
+	} else if !governed {
+		if ctx = taskctx.Values(ctx); ctx.Done() != nil { // else each resubmit would add a layer
+			ctx = context.WithoutCancel(ctx)
+		}
 	}
-	values := valuesOf(t.submitter())
-	if values.Done() != nil { // else each retry with this context would add a layer
-		values = context.WithoutCancel(values)
-	}
-	return Detach(values)
+	return Detach(ctx)
 }
 
-// Func returns the task's function. For a task from [Async] or [Map], it returns
+// Func returns the task's function. For a task from [Async] or a map, it returns
 // one that does the same work and discards the value.
 func (t Task) Func() Func {
-	if j := t.job(); j != nil && j.producer != nil {
-		return j.producer.discarding()
+	if j := t.job(); j != nil && t.fn == nil {
+		return j.work()
 	}
 	return t.fn
 }
 
-// job returns the task's record, or nil if it is a plain task.
+// whole returns t in the form for users to keep, which holds on to its function.
+func (t Task) whole() Task {
+	t.fn = t.Func()
+	return t
+}
+
+func (t Task) extras() *extras {
+	x, _ := t.origin.(*extras)
+	return x
+}
+
 func (t Task) job() *job {
-	j, _ := t.origin.(*job)
-	return j
-}
-
-func (t Task) tag() *tag {
-	origin := t.origin
-	if j := t.job(); j != nil {
-		origin = j.Context
-	}
-	tagged, _ := origin.(*tag)
-	return tagged
-}
-
-// submitter returns the context that the task was submitted with.
-func (t Task) submitter() context.Context {
-	if tagged := t.tag(); tagged != nil {
-		return tagged.Context
-	}
-	if j := t.job(); j != nil {
-		return j.Context
-	}
-	return t.origin
-}
-
-// same reports whether nothing tells t and u apart.
-func (t Task) same(u Task) bool {
-	return *(*[4]uintptr)(unsafe.Pointer(&t)) == *(*[4]uintptr)(unsafe.Pointer(&u))
-}
-
-// group returns the group that the task is a member of, or nil.
-func (t Task) group() *Group {
-	if j := t.job(); j != nil {
-		return j.group
+	if x := t.extras(); x != nil {
+		return x.job
 	}
 	return nil
 }
 
-// owned reports whether a caller waits for the task's result.
-func (t Task) owned() bool {
-	j := t.job()
-	return j != nil && j.owned()
+func (t Task) plan() *plan {
+	if x := t.extras(); x != nil {
+		return x.plan
+	}
+	return nil
+}
+
+// context returns the submitter's context, and whether it governs the task.
+func (t Task) context() (ctx context.Context, governed bool) {
+	switch origin := t.origin.(type) {
+	case *extras:
+		return origin.ctx, origin.governed
+	case *cohort:
+		return origin.ctx, true
+	}
+	return t.origin.(context.Context), false
+}
+
+// cohort returns the group or map that the task is a member of, or nil.
+func (t Task) cohort() *cohort {
+	if j := t.job(); j != nil {
+		return j.member
+	}
+	c, _ := t.origin.(*cohort)
+	return c
+}
+
+// Detach returns a context with the values, deadline and cancellation of ctx, for
+// which no call to a pool is nested. Give it to a goroutine that runs beside its task
+// and should get slots of its own, rather than share the task's.
+func Detach(ctx context.Context) context.Context {
+	if ctx == nil {
+		return nil
+	}
+	return taskctx.Detach(ctx)
 }

@@ -1,139 +1,111 @@
 package pool
 
 import (
-	"context"
-	"time"
+	"errors"
 
 	"github.com/sluice/sluice/internal/list"
+	"github.com/sluice/sluice/internal/park"
 )
 
-// A waiter is a sleeping goroutine. It is woken in two steps: marked under the
-// pool's lock, which decides every race with a timeout, and signalled after the
-// unlock, which keeps the scheduler's work out of the critical section.
-type waiter struct {
-	signal chan struct{} // has room for the one signal
+// maxSpares is how many waiters, and how many runs, are kept to be used again.
+const maxSpares = 128
 
-	// Guarded by Pool.mu, until the waiter is woken.
-	woken    bool
-	reusable bool                 // it may be recycled: no ticket points to it
-	err      error                // the answer, for a blocked submitter
-	line     *line                // where a blocked submitter's ticket is
-	nodes    [2]list.Node[waiter] // it may wait for two things
-	next     *waiter              // in Pool.woken
+// A waiter is a sleeping goroutine.
+type waiter struct {
+	park.Sleeper
+	nodes  [2]list.Node[waiter] // it may wait for two things
+	woken  bool
+	answer error
+
+	ticket ticket  // of a blocked submitter
+	parent *parent // whose slot it has passed on, and must have again to go on
+	nested bool    // it is a task's
+	eager  bool    // the end of any member of its cohort wakes it
+	keeps  bool    // it has found nobody to pass its slot to, so any change wakes it
 }
 
-func newWaiter() *waiter { return &waiter{signal: make(chan struct{}, 1)} }
+// Answers that no user sees.
+var (
+	errAdmitted = errors.New("pool: the submitter's turn has come")
+	errGaveUp   = errors.New("pool: the waiter gave up")
+)
 
-// enlistLocked returns a recycled waiter that is on one list, or on two.
-func (p *Pool) enlistLocked(first, second *list.List[waiter]) *waiter {
-	w, ok := p.spareWaiters.Get().(*waiter)
-	if !ok {
-		w = newWaiter()
+func (p *Pool) newWaiter() *waiter {
+	n := len(p.spareWaiters)
+	if n == 0 {
+		return &waiter{Sleeper: park.New()}
 	}
-	w.reusable = true
-	first.PushBack(&w.nodes[0], w)
-	if second != nil {
-		second.PushBack(&w.nodes[1], w)
-	}
+	w := p.spareWaiters[n-1]
+	p.spareWaiters = p.spareWaiters[:n-1]
 	return w
 }
 
-// markLocked takes w off its lists for good.
-func (w *waiter) markLocked() {
-	w.woken = true
-	w.nodes[0].Remove()
-	w.nodes[1].Remove()
-}
-
-func (p *Pool) wakeLocked(w *waiter, answer error) {
-	w.markLocked()
-	w.err = answer
-	w.next, p.woken = p.woken, w
-}
-
-// callUpLocked wakes a blocked submitter whose ticket has been removed.
-func (p *Pool) callUpLocked(w *waiter, answer error) {
-	w.line, w.reusable = nil, true
-	p.wakeLocked(w, answer)
-}
-
-func (p *Pool) wakeAllLocked(waiters *list.List[waiter]) {
-	for waiters.Len() > 0 {
-		p.wakeLocked(waiters.Front(), nil)
-	}
-}
-
-// signalAll signals a chain of woken waiters.
-func signalAll(w *waiter) {
-	for w != nil {
-		next := w.next // once signalled, w may be reused
-		w.signal <- struct{}{}
-		w = next
-	}
-}
-
-// unlockAndNap is unlockAndSleep for a caller that looks for itself why it woke.
-func (p *Pool) unlockAndNap(first, second *list.List[waiter], limit patience) {
-	_, _ = p.unlockAndSleep(p.enlistLocked(first, second), limit)
-}
-
-// patience says how long a waiter will sleep. The zero value is for ever.
-type patience struct {
-	ctx, group context.Context
-	until      time.Time
-}
-
-// unlockAndSleep unlocks the pool, and returns when w is woken or its patience
-// ends. It reports whether w was woken, and with what answer. A waker that gets the
-// lock first wins, even if the patience has ended by then.
-func (p *Pool) unlockAndSleep(w *waiter, limit patience) (woken bool, answer error) {
+// sleep releases the lock until w is woken, and returns the answer. block must sleep on
+// w, and may give up: the answer is then errGaveUp, and j, which may be nil, is dropped
+// at once if it has an obstacle. A waker that gets the lock first wins, even if w has
+// given up by then. Afterwards w must not be used.
+func (p *Pool) sleep(w *waiter, block func() bool, j *job) error {
 	p.unlock()
-	if w.sleep(limit) {
-		answer = w.err
-		if w.reusable {
-			w.woken, w.err, w.next = false, nil, nil
-			p.spareWaiters.Put(w)
-		}
-		return true, answer
+	if !block() {
+		p.giveUp(w, j)
+		w.Sleep(nil, nil)
+	}
+	p.lock()
+	answer := w.answer
+	if len(p.spareWaiters) < maxSpares {
+		*w = waiter{Sleeper: w.Sleeper}
+		p.spareWaiters = append(p.spareWaiters, w)
+	}
+	return answer
+}
+
+// giveUp takes the lock.
+func (p *Pool) giveUp(w *waiter, j *job) {
+	var obstacle error
+	if j != nil {
+		obstacle = p.obstacle(j)
 	}
 	p.lock()
 	defer p.unlock()
-	if w.woken {
-		return true, w.err
+	p.wake(w, errGaveUp)
+	if obstacle != nil {
+		p.cancel(j, obstacle)
 	}
-	w.markLocked()
-	if w.line != nil {
-		w.line.forget()
-	}
-	return false, nil
 }
 
-func (w *waiter) sleep(limit patience) (signalled bool) {
-	var (
-		done, groupDone <-chan struct{}
-		expired         <-chan time.Time
-	)
-	if limit.ctx != nil {
-		done = limit.ctx.Done()
+// wake ends w's wait, unless that has ended. If w has passed its slot on, it sleeps on
+// until it has one again.
+func (p *Pool) wake(w *waiter, answer error) {
+	if w.woken {
+		return
 	}
-	if limit.group != nil {
-		groupDone = limit.group.Done()
+	w.woken, w.answer = true, answer
+	w.nodes[0].Remove()
+	w.nodes[1].Remove()
+	if k := &w.ticket; k.line != nil {
+		if j := k.task.job(); j != nil && j.plan != nil && j.state == jobFresh {
+			p.timers.Remove(&j.plan.alarm)
+		}
+		p.removeTicket(k)
 	}
-	if !limit.until.IsZero() {
-		timer := time.NewTimer(time.Until(limit.until))
-		defer timer.Stop()
-		expired = timer.C
+	if w.parent != nil {
+		p.reclaim(w.parent, answer == nil)
+	} else {
+		p.woken.Add(&w.Sleeper)
 	}
-	if done == nil && groupDone == nil && expired == nil {
-		<-w.signal // much cheaper than a select
-		return true
+}
+
+func (p *Pool) wakeAll(waiters *list.List[waiter], answer error) {
+	for waiters.Len() > 0 {
+		p.wake(waiters.Front(), answer)
 	}
-	select {
-	case <-w.signal:
-		return true
-	case <-done:
-	case <-groupDone:
-	case <-expired:
+}
+
+// nudge wakes those among waiters that may now have somebody to pass their slot to.
+func (p *Pool) nudge(waiters *list.List[waiter]) {
+	for w := range waiters.All {
+		if w.keeps {
+			p.wake(w, nil)
+		}
 	}
-	return false
 }

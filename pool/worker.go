@@ -5,21 +5,31 @@ import (
 	"runtime/pprof"
 
 	"github.com/sluice/sluice/internal/list"
+	"github.com/sluice/sluice/internal/park"
 	"github.com/sluice/sluice/internal/spin"
 )
 
-// A worker runs tasks one after another. It is busy (it has a task), searching
-// (it is on its way to look for one), idle (asleep), or reporting drops.
+// A worker runs tasks one after another. It is busy (it has a task), searching (it is on
+// its way to look for one) or idle (asleep). A task that has passed its slot on keeps its
+// worker, so there can be more workers than slots.
 type worker struct {
 	pool      *Pool
 	run       run
-	busy      bool
 	searching bool
-	holding   *hold
-	chunk     *chunk // the stretch of the lane that it may claim from
-	waiter    waiter
+	sleeper   park.Sleeper
 	node      list.Node[worker] // in crew.idle
-	_         cacheLinePad
+	_         [128]byte         // keeps workers off each other's cache lines
+}
+
+// A crew is the pool's account of its workers.
+type crew struct {
+	workers   int // not counting those that are leaving
+	searching int
+	leaving   int // dismissed, and not yet gone
+
+	// The newest idle worker is recruited first, so the oldest can retire.
+	idle      list.List[worker]
+	neverUsed int // the fewest idle workers since the alarm to reap was set
 }
 
 // work is the worker's loop.
@@ -30,70 +40,50 @@ func (w *worker) work() {
 			go w.work()
 		}
 	}()
-	for w.claim() || w.next() {
+	for w.next() {
 		w.pool.perform(&w.run)
 	}
 	retired = true
 }
 
-// claim takes the next task through the lane's window. A worker holds a chunk
-// only after a plain task, so a success needs no more than counting.
-func (w *worker) claim() bool {
-	if w.chunk == nil || w.run.err != nil {
-		return false
-	}
-	t, ok := w.chunk.claim()
-	if ok {
-		w.run.task = t
-	}
-	return ok
-}
-
-// next books the task that has just ended and finds another, sleeping for as long
-// as there is none. It returns false if the worker is to exit, which is when it has
-// no task and:
-//
-//   - the pool is closed, or
-//   - there are more workers than Resize has left room for, or
-//   - it was dismissed while idle, for one of those reasons or by IdleTimeout.
+// next finishes the task that has just ended and finds another, sleeping for as long as there
+// is none. It returns false if the worker is to exit. It takes the lock, but leaves the
+// inbox open.
 func (w *worker) next() bool {
-	p := w.pool
+	p, r := w.pool, &w.run
 	p.mu.Lock()
-	if w.chunk != nil && p.lane.windowOpen && !w.crowdedLocked() {
-		// The window has only moved on. Shutting it would send all the other
-		// workers here in turn.
-		p.lane.hold(&w.chunk, p.lane.head)
-		if w.claim() {
-			p.pace.runner = w
-			p.mu.Unlock()
-			return true
-		}
+	if r.busy {
+		p.finish(r)
 	}
-	for ; ; p.mu.Lock() {
-		w.checkInLocked()
-		if p.dispatchDueLocked() {
-			p.dispatchLocked()
+	for lingered := false; ; p.mu.Lock() {
+		if w.searching {
+			w.searching = false
+			p.crew.searching--
 		}
-		if p.drops != nil && p.reporters.Load() >= maxReporters {
-			p.unlockAndReport()
-			continue
+		if p.lane.IsOpen() && p.ready.Len()+p.backlog.Len()+p.lane.Len() == 0 {
+			p.topUp()
 		}
-		if pause := w.holdBackLocked(); pause > 0 {
-			p.unlock()
-			spin.Pause(pause)
-			continue
-		}
-		if !w.surplusLocked() && w.takeLocked() {
+		p.settle()
+		if t, ok := p.ready.PopFront(); ok {
+			p.begin(r, t, false)
 			p.unlock()
 			return true
 		}
-		if p.state == closed || int64(p.crew.workers) > p.maxWorkers.Load() {
+		if !lingered && p.lane.IsOpen() && p.crew.searching == 0 {
+			lingered = true
+			p.search(w)
+			p.unlock()
+			spin.Pause(2048)
+			continue
+		}
+		r.runner.Rest()
+		if p.state == closed || p.crew.workers-p.waitingTasks() > p.limit() {
 			p.crew.workers--
-			w.run.scopes = scopeCache{} // pace.runner may keep w
+			r.node.Remove()
 			p.unlock()
 			return false
 		}
-		p.parkLocked(w)
+		p.park(w)
 		p.unlock()
 		if !w.sleep() {
 			return false
@@ -101,71 +91,17 @@ func (w *worker) next() bool {
 	}
 }
 
-// checkInLocked books what the worker did since it last held the lock. It does
-// the work of Pool.lock, but leaves the inbox open where it can.
-func (w *worker) checkInLocked() {
-	p := w.pool
-	if p.lane.windowOpen {
-		p.shutWindowLocked()
-	}
-	if w.chunk != nil {
-		p.lane.hold(&w.chunk, nil)
-	}
-	if w.searching {
-		w.searching = false
-		p.crew.searching--
-	}
-	if w.holding != nil {
-		w.endHoldLocked()
-	}
-	if w.busy {
-		if p.lane.inboxOpen.Load() && w.run.task.job() != nil {
-			p.collectLocked(0) // its group may put another task in line
-		}
-		w.busy = false
-		p.running--
-		p.finishLocked(&w.run)
-	}
-}
+// limit returns MaxWorkers. It needs no lock.
+func (p *Pool) limit() int { return int(min(p.maxWorkers.Load(), unlimited)) }
 
-// takeLocked gives the worker a task that has a slot, or the lane's first if a
-// slot is free.
-func (w *worker) takeLocked() bool {
-	p := w.pool
-	if p.lane.len == 0 {
-		p.topUpLocked()
-	}
-	switch {
-	case p.ready.Len() > 0:
-		w.run.task, _ = p.ready.PopFront()
-	case p.lane.len > 0 && p.running < p.slots:
-		p.running++
-		w.run.task = p.lane.pop()
-		// While there is a line, each task that leaves must let a submitter in.
-		if p.lane.len > 0 && p.line.live == 0 {
-			p.lane.openWindow()
-			p.lane.hold(&w.chunk, p.lane.head)
-		}
-	default:
-		return false
-	}
-	w.busy, p.pace.runner = true, w
-	p.pace.picked++
-	return true
-}
+// waitingTasks returns the number of running tasks that have no slot.
+func (p *Pool) waitingTasks() int { return max(0, p.running-(p.limit()-p.free)) }
 
-func (w *worker) searchLocked() {
-	w.searching = true
-	w.pool.crew.searching++
-}
-
-// sleep waits until the idle worker is recruited, or returns false once it has
-// been dismissed.
+// sleep waits until the idle worker is recruited, or returns false once it has been
+// dismissed. It needs no lock.
 func (w *worker) sleep() bool {
-	w.run.scopes.rest()
 	pprof.SetGoroutineLabels(context.Background())
-	<-w.waiter.signal
-	if w.searching {
+	if w.sleeper.Sleep(nil, nil); w.searching {
 		return true
 	}
 	p := w.pool
@@ -173,4 +109,91 @@ func (w *worker) sleep() bool {
 	p.crew.leaving--
 	p.unlock()
 	return false
+}
+
+func (p *Pool) newWorker() *worker {
+	p.crew.workers++
+	w := &worker{pool: p, sleeper: park.New()}
+	p.addRun(&w.run)
+	return w
+}
+
+func (p *Pool) startIdleWorkers(n int) {
+	for range n { // the pool is not shared yet
+		w := p.newWorker()
+		p.park(w)
+		go func() {
+			if w.sleep() {
+				w.work()
+			}
+		}()
+	}
+}
+
+func (p *Pool) search(w *worker) {
+	w.searching = true
+	p.crew.searching++
+}
+
+// recruit sends a worker on its way if a task needs one. It returns a new worker, for the
+// caller to start once it has unlocked.
+//
+// It is called only when no worker is searching. That one recruits the next when it unlocks,
+// so workers come in a chain for as long as tasks need them, and a thousand are not woken
+// for work that two can do.
+func (p *Pool) recruit() *worker {
+	if p.ready.Len() == 0 {
+		// Nobody is coming to look, so from now on submitters must take the lock. One may
+		// have slipped in since the inbox was last collected.
+		p.collect(0)
+		if p.dispatch(); p.ready.Len() == 0 {
+			return nil
+		}
+	}
+	if w := p.crew.idle.Back(); w != nil {
+		p.search(w)
+		p.unpark(w)
+		return nil
+	}
+	w := p.newWorker()
+	p.search(w)
+	return w
+}
+
+func (p *Pool) park(w *worker) {
+	p.crew.idle.PushBack(&w.node, w)
+	p.setReaper()
+}
+
+func (p *Pool) unpark(w *worker) {
+	w.node.Remove()
+	p.crew.neverUsed = min(p.crew.neverUsed, p.crew.idle.Len())
+	p.woken.Add(&w.sleeper)
+}
+
+// dismiss makes up to n idle workers exit, the longest idle first.
+func (p *Pool) dismiss(n int) {
+	c := &p.crew
+	for range min(n, c.idle.Len()) {
+		w := c.idle.Front()
+		c.workers--
+		c.leaving++
+		w.run.node.Remove()
+		p.unpark(w)
+	}
+}
+
+// setReaper keeps one alarm set while a worker could retire. One for each worker would
+// have to be moved at every sleep.
+func (p *Pool) setReaper() {
+	if c := &p.crew; !p.alarms.reap.Listed() && c.idle.Len() > 0 && c.workers > p.minWorkers && p.state != closed {
+		c.neverUsed = c.idle.Len()
+		p.timers.Add(&p.alarms.reap, p.timers.Now().Add(p.idleTimeout))
+	}
+}
+
+// reap retires the workers that slept through the whole of the last IdleTimeout.
+func (p *Pool) reap() {
+	p.dismiss(min(p.crew.neverUsed, p.crew.workers-p.minWorkers))
+	p.setReaper()
 }

@@ -11,7 +11,7 @@ type Node[T any] struct {
 }
 
 // A List is a sequence of values. The zero value is empty. All its operations
-// but Values take O(1) time.
+// but Values and All take O(1) time.
 type List[T any] struct {
 	front, back *Node[T]
 	n           int
@@ -46,6 +46,32 @@ func (l *List[T]) PushBack(n *Node[T], value *T) {
 	l.back = n
 	l.n++
 }
+
+// PushFront is PushBack for the other end.
+func (l *List[T]) PushFront(n *Node[T], value *T) {
+	n.next, n.list, n.value = l.front, l, value
+	if l.front == nil {
+		l.back = n
+	} else {
+		l.front.prev = n
+	}
+	l.front = n
+	l.n++
+}
+
+// All yields the values, oldest first. The loop may remove the current one.
+func (l *List[T]) All(yield func(*T) bool) {
+	for n := l.front; n != nil; {
+		next := n.next
+		if !yield(n.value) {
+			return
+		}
+		n = next
+	}
+}
+
+// Listed reports whether n is in a list.
+func (n *Node[T]) Listed() bool { return n.list != nil }
 
 // Remove takes n out of its list, if it is in one.
 func (n *Node[T]) Remove() {

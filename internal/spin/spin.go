@@ -4,7 +4,6 @@ package spin
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -43,15 +42,16 @@ var epoch = time.Now()
 // away while the winner takes hundreds of turns from its own cache. If collisions
 // are only chance, it comes back soon.
 //
-// Nobody starves. After maxTries pauses, about 0.1 ms at most, the loser queues on
-// the sync.Mutex, whose starvation mode makes every TryLock fail until it is served.
+// Only one loser pauses at a time, and the others sleep behind it, so 50,000 of them
+// burn no more than one. Nobody starves: after maxTries pauses, about 0.1 ms at most,
+// the loser queues on the sync.Mutex, whose starvation mode then serves it.
 type Mutex struct {
-	mu   sync.Mutex
-	cool atomic.Uint32 // collisions since a long pause last failed to pay
+	mu    sync.Mutex
+	turns uint32 // since the last collision; guarded by mu
 
-	// Guarded by mu.
-	turns uint32 // since the last collision
-	since time.Duration
+	losers sync.Mutex    // held by the one that pauses, and guards the rest
+	cool   uint32        // collisions since a long pause last failed to pay
+	since  time.Duration // the last collision
 }
 
 // Lock locks m.
@@ -63,7 +63,15 @@ func (m *Mutex) Lock() {
 }
 
 func (m *Mutex) lockSlow() {
-	long := m.cool.Load() >= coolCollisions
+	if !m.losers.TryLock() {
+		m.losers.Lock()
+		if m.mu.TryLock() { // the sleep was its pause
+			m.losers.Unlock()
+			return
+		}
+	}
+	defer m.losers.Unlock()
+	long := m.cool >= coolCollisions
 	if long {
 		m.backOff(longPause)
 	} else {
@@ -71,9 +79,9 @@ func (m *Mutex) lockSlow() {
 	}
 	now := time.Since(epoch)
 	if !long {
-		m.cool.Add(1)
+		m.cool++
 	} else if now-m.since > time.Duration(m.turns)*busyTurn {
-		m.cool.Store(0)
+		m.cool = 0
 	}
 	m.turns, m.since = 0, now
 }
