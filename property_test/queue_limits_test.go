@@ -159,6 +159,9 @@ func queueCheckShares(t *rapid.T, kind string) {
 		key := queueKeys.Draw(t, "key")
 		if m.keys[key] == nil {
 			m.keys[key] = &modelKey{queueLimits: limits[key], weight: max(1, weights[key])}
+			if m.serial {
+				m.keys[key].Running = 1
+			}
 		}
 		return queueItem{Seq: seq, Key: key}, m.keys[key]
 	}
@@ -194,8 +197,8 @@ func queueCheckShares(t *rapid.T, kind string) {
 		"start": func(t *rapid.T) {
 			item, k := draw(t)
 			ok := q.Start(item)
+			require.Equal(t, m.start(k), ok, "Start")
 			settle()
-			require.Equal(t, !(m.serial && k.running > 0) && m.start(k), ok, "Start")
 			if ok {
 				running = append(running, item)
 			}

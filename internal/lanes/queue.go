@@ -22,6 +22,7 @@ func (s *Set[T]) Push(item T) bool {
 		return s.pushInner(l, item)
 	}
 	if l.n >= l.maxQueued && !l.makeRoom(s.cancelled) {
+		s.count(l) // after a Requeue it may have lost an item and still be full
 		return false
 	}
 	l.items.PushBack(item)

@@ -61,6 +61,16 @@ func TestCancelledItemsUseNoTurn(t *testing.T) {
 	assert.Equal(t, "a/1 b/1 a/2 a/3", all(q.Pop))
 }
 
+func TestRefusedPushCountsTheItemThatItDiscarded(t *testing.T) {
+	q := fair.NewSerial(path.Dir, limited(fair.Limits{Queued: 1}))
+	q.Attach(isCancelled)
+	q.Start("a/1")
+	q.Push("a/x")
+	q.Requeue("a/1")
+	assert.False(t, q.Push("a/2"))
+	assert.Equal(t, 1, q.Len())
+}
+
 func TestLimitsThatSetNoLimit(t *testing.T) {
 	for _, limits := range []fair.Limits{
 		{},

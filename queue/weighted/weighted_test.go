@@ -94,6 +94,36 @@ func TestCancelledHeavyItemBlocksNothing(t *testing.T) {
 	assert.Zero(t, q.Len())
 }
 
+func TestCancelledHeavyItemBlocksNothingInsideAnotherQueue(t *testing.T) {
+	q := priority.Over(func(int64) int { return 0 }, func(int) queue.Queue[int64] { return filled(fifo.New[int64](), 10) })
+	var cancelled int64
+	q.Attach(func(item int64) bool { return item == cancelled })
+	for _, item := range []int64{5, 9, 1, 8, 2} {
+		q.Push(item)
+	}
+	assert.Equal(t, []int64{5}, popAll(q))
+	cancelled = 9
+	assert.Equal(t, []int64{1}, popAll(q))
+	q.RemoveFunc(func(item int64) bool { return item == 8 })
+	assert.Equal(t, []int64{2}, popAll(q))
+}
+
+// A tally is a bare Finisher that notes what has finished.
+type tally struct {
+	*fifo.Queue[int64]
+	finished []int64
+}
+
+func (q *tally) Finish(item int64) { q.finished = append(q.finished, item) }
+
+func TestInnerFinisherHearsOfARemovedItemThatItHadPopped(t *testing.T) {
+	inner := &tally{Queue: fifo.New[int64]()}
+	q := filled(inner, 10, 5, 9, 1)
+	popAll(q)
+	q.RemoveFunc(func(int64) bool { return true })
+	assert.Equal(t, []int64{9}, inner.finished)
+}
+
 func TestItemThatWaitsForTheBudgetCanBeEvicted(t *testing.T) {
 	q := filled(fifo.New[int64](), 10, 5, 9)
 	popAll(q)
