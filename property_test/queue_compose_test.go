@@ -41,9 +41,10 @@ type queueLayer struct {
 
 func queueDrawLayer(t *rapid.T, depth int) queueLayer {
 	kinds := []string{"fair.Over", "priority.Over", "weighted", "fair", "serial", "fifo", "lifo", "plain", "adaptive", "finisher"}
-	if depth == 0 {
+	switch depth {
+	case 0:
 		kinds = kinds[:3]
-	} else if depth == queueDepth {
+	case queueDepth:
 		kinds = kinds[3:]
 	}
 	l := queueLayer{Kind: rapid.SampledFrom(kinds).Draw(t, "kind")}
@@ -285,7 +286,7 @@ func queueCheckComposition(t *rapid.T) {
 			}
 			time.Sleep(time.Until(due) - 1)
 			require.False(t, pop(t), "Due was late")
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 		},
 		"start": often(func(t *rapid.T) {
 			if j := draw(t); q.Start(j) {

@@ -185,6 +185,8 @@ func (s *Set[T]) file(l *lane[T]) {
 		s.ranked.push(&l.seat, l, rank{float64(l.running) / float64(max(1, l.weight)), l.ticket})
 	case s.line.Len() == 0 || s.line.Back().ticket < l.ticket:
 		s.line.PushBack(&l.node, l)
+	case l.ticket < s.line.Front().ticket:
+		s.line.PushFront(&l.node, l)
 	default:
 		s.ranked.push(&l.seat, l, rank{0, l.ticket})
 	}

@@ -104,7 +104,7 @@ func TestIdleKeyIsRememberedUntilItsRateHasRecovered(t *testing.T) {
 		time.Sleep(6*time.Second - 1)
 		assert.False(t, q.Start("a/2"))
 		assert.Equal(t, 1, asked)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.True(t, q.Start("a/2"))
 		assert.Equal(t, 2, asked)
 	})
