@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"runtime/debug"
 	"time"
 
@@ -50,7 +51,9 @@ type Config struct {
 	// The most is 1,048,576.
 	MaxHeld int
 
-	// Options gives a message's task its priority, key and time limits.
+	// Options gives a message's task its priority, key and time limits. With
+	// [pool.Retry], all attempts are one delivery, and a stop allows at most one more.
+	// [pool.Notify] is Feed's own to set, and [pool.Unique] does not apply.
 	Options func(jetstream.Msg) []pool.Option
 
 	// Retry decides the fate of a message that failed or that the pool dropped: it
@@ -94,11 +97,13 @@ type Failure struct {
 }
 
 // Backoff returns the default delay before a redelivery: a second after the first
-// delivery, doubling up to a minute.
+// delivery, doubling up to a minute. As in [pool.Backoff], jitter takes off up to half.
 func Backoff(deliveries uint64) time.Duration {
-	doublings := min(max(deliveries, 1)-1, 6)
-	return min(time.Second<<doublings, time.Minute)
+	delay, _ := redeliveryBackoff(int(min(deliveries, math.MaxInt32)), nil)
+	return delay
 }
+
+var redeliveryBackoff = pool.Backoff(math.MaxInt, time.Second, time.Minute)
 
 const maxMaxHeld = 1 << 20
 

@@ -71,12 +71,12 @@ func TestMessageIsTerminatedOnlyOnceItsCopyIsStored(t *testing.T) {
 		answer     string
 		says       string
 	}{
-		"fourth delivery":       {deadSubject, 4, 0, nil, 0, "nak .+", "^failed$"},
+		"fourth delivery":       {deadSubject, 4, 0, nil, 0, "nak later", "^failed$"},
 		"fifth delivery":        {deadSubject, 5, 0, nil, 1, "term", "not be delivered again"},
 		"last delivery":         {deadSubject, 2, 2, nil, 1, "term", "not be delivered again"},
-		"not stored":            {deadSubject, 5, 0, jetstream.ErrNoStreamResponse, 1, "nak .+", `^failed\n.*dead letter to "dead"`},
+		"not stored":            {deadSubject, 5, 0, jetstream.ErrNoStreamResponse, 1, "nak later", `^failed\n.*dead letter to "dead"`},
 		"not stored, and last":  {deadSubject, 5, 5, jetstream.ErrNoStreamResponse, 1, "nak", `(?s)again.*dead letter to "dead"`},
-		"already a dead letter": {"jobs", 5, 0, nil, 0, "nak .+", "its own dead letters"},
+		"already a dead letter": {"jobs", 5, 0, nil, 0, "nak later", "its own dead letters"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -85,7 +85,7 @@ func TestMessageIsTerminatedOnlyOnceItsCopyIsStored(t *testing.T) {
 				startFeed(t, c, newPool(t, pool.Config{}), fail, poolnats.Config{DeadLetter: test.subject, Publisher: publisher})
 				c.after(time.Second, func() {
 					assert.Equal(t, test.copies, publisher.copies)
-					assert.Regexp(t, "^"+test.answer+"$", c.answers[0])
+					assert.Equal(t, test.answer, c.answers[0])
 					require.Len(t, c.errs, 1)
 					assert.Regexp(t, test.says, c.errs[0].Error())
 				})

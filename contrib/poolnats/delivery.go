@@ -23,10 +23,12 @@ type delivery struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	stage    atomic.Int32
-	future   atomic.Pointer[pool.Future[struct{}]] // once the task is the sweep's to watch
-	settled  atomic.Bool
-	returned atomic.Bool // the handler has, so the task settles the message
+	stage   atomic.Int32
+	settled atomic.Bool
+	aborted bool // while the handler ran
+
+	offering sync.Mutex // held while future is being set
+	future   *pool.Future[struct{}]
 
 	// sending keeps a sign of life from landing after a hand-back, where it would
 	// replace the delay with a whole AckWait.
@@ -46,7 +48,19 @@ func newDelivery(values context.Context, msg jetstream.Msg) *delivery {
 	return d
 }
 
-func (d *delivery) start() bool { return d.stage.CompareAndSwap(waiting, started) }
+func (d *delivery) start() bool {
+	return d.stage.CompareAndSwap(waiting, started) || d.stage.Load() == started
+}
+
+// collect waits for the task's future, or the pool would log a panic that OnError has
+// had already.
+func (d *delivery) collect() {
+	d.offering.Lock()
+	defer d.offering.Unlock()
+	if d.future != nil {
+		_, _ = d.future.Wait(context.Background())
+	}
+}
 
 // withdraw takes the task back if it has not started. A caller that gets true must
 // hand the message back.

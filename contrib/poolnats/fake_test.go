@@ -2,7 +2,6 @@ package poolnats_test
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"sync"
 	"testing"
@@ -33,6 +32,7 @@ type fakeConsumer struct {
 	infoErr    error
 	confirmErr error // from DoubleAck
 	state      jetstream.ConsumerInfo
+	delay      time.Duration // of the last redelivery asked for
 	answers    map[int]string
 	signs      map[int]int // of life
 	errs       []error     // from OnError
@@ -128,7 +128,12 @@ func (m *fakeMsg) DoubleAck(context.Context) error {
 	return m.Ack()
 }
 
-func (m *fakeMsg) NakWithDelay(d time.Duration) error { return m.answer(fmt.Sprint("nak ", d)) }
+func (m *fakeMsg) NakWithDelay(d time.Duration) error {
+	m.consumer.mu.Lock()
+	m.consumer.delay = d
+	m.consumer.mu.Unlock()
+	return m.answer("nak later")
+}
 
 func (m *fakeMsg) Metadata() (*jetstream.MsgMetadata, error) {
 	return &jetstream.MsgMetadata{NumDelivered: m.consumer.deliveries}, nil

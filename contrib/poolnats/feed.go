@@ -19,7 +19,7 @@ import (
 )
 
 // A feeder is one call of Feed. A message passes through fetch, submit and settle,
-// and is in held from the first to the last. Fetching, submitting, sweeping and
+// and is in held from the first to the last. Fetching, submitting, watching and
 // keeping alive have a goroutine each, so that neither a full pool nor a slow task
 // lets a message time out.
 type feeder struct {
@@ -54,8 +54,7 @@ type feeder struct {
 //
 // Feed stops in the same way, and returns the reason, if the consumer is deleted or
 // the connection is closed. If the pool closes, Feed leaves it the messages that it
-// has accepted, and returns an error that matches [pool.ErrClosed]. It learns of
-// that only through a message, so end ctx first: an idle Feed outlives its pool.
+// has accepted, and returns an error that matches [pool.ErrClosed].
 func Feed(ctx context.Context, consumer jetstream.Consumer, p *pool.Pool, handle Handler, cfg Config) error {
 	switch {
 	case ctx == nil:
@@ -78,6 +77,13 @@ func Feed(ctx context.Context, consumer jetstream.Consumer, p *pool.Pool, handle
 	}
 	f.confirmDue.Store(true)
 	f.intake, f.stop = context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-p.Closing():
+			f.stop(errPoolClosed)
+		case <-f.intake.Done():
+		}
+	}()
 	if _, err := f.askServer(f.intake); err != nil && f.intake.Err() == nil {
 		if !isGone(err) {
 			f.trouble(nil, err)
@@ -96,11 +102,6 @@ func (f *feeder) run(ctx context.Context) error {
 	asked, fetched := context.WithCancel(f.values)
 	f.asked = asked
 	helpers.Go(func() { f.submitAll(&helpers) })
-	helpers.Go(func() {
-		for sleep(tending, sweepInterval) {
-			f.sweep()
-		}
-	})
 	helpers.Go(func() {
 		for sleep(tending, f.terms.Load().keepAlive) {
 			f.keepAlive()

@@ -53,12 +53,12 @@ func TestEveryFateIsAnswered(t *testing.T) {
 			answer string
 		}{
 			{func() error { time.Sleep(time.Second); return nil }, "ack"},
-			{func() error { return errFailed }, "nak 1s"},
-			{func() error { panic("boom") }, "nak 1s"},
-			{func() error { runtime.Goexit(); return nil }, "nak 1s"},
+			{func() error { return errFailed }, "nak later"},
+			{func() error { panic("boom") }, "nak later"},
+			{func() error { runtime.Goexit(); return nil }, "nak later"},
 			{func() error { return fmt.Errorf("bad: %w", poolnats.ErrPoison) }, "term"},
-			{func() error { return pool.ErrFull }, "nak 1s"}, // as from another pool
-			{func() error { return pool.ErrClosed }, "nak 1s"},
+			{func() error { return pool.ErrFull }, "nak later"}, // as from another pool
+			{func() error { return pool.ErrClosed }, "nak later"},
 			{func() error { return nil }, "ack"},
 		}
 		c := newFake(len(fates))
@@ -85,16 +85,20 @@ func TestDropsAreHandedBack(t *testing.T) {
 		want     map[int]string
 		reason   string
 	}{
-		"evicted": {policy.Evict, nil, map[int]string{0: "ack", 1: "nak 1s", 2: "ack"}, "evicted"},
-		"expired": {nil, startBy(time.Second), map[int]string{0: "ack", 1: "nak 1s", 2: "nak 1s"}, "in time"},
-		"stale":   {nil, startBy(-1), map[int]string{0: "nak 1s", 1: "nak 1s", 2: "nak 1s"}, "in time"},
+		"evicted": {policy.Evict, nil, map[int]string{0: "ack", 1: "nak later", 2: "ack"}, "evicted"},
+		"expired": {nil, startBy(time.Second), map[int]string{0: "ack", 1: "nak later", 2: "nak later"}, "in time"},
+		"stale":   {nil, startBy(-1), map[int]string{0: "nak later", 1: "nak later", 2: "nak later"}, "in time"},
 		"the policy panics": {
 			policy.Func(func(policy.Overflow) policy.Action { panic("boom") }), nil,
-			map[int]string{0: "ack", 1: "ack", 2: "nak 1s"}, "boom",
+			map[int]string{0: "ack", 1: "ack", 2: "nak later"}, "boom",
+		},
+		"an option does not apply": {
+			nil, func(jetstream.Msg) []pool.Option { return []pool.Option{pool.Unique("a")} },
+			map[int]string{0: "nak later", 1: "nak later", 2: "nak later"}, "Unique does not apply",
 		},
 		"Options panics": {
 			nil, func(jetstream.Msg) []pool.Option { panic("boom") },
-			map[int]string{0: "nak 1s", 1: "nak 1s", 2: "nak 1s"}, "Config.Options: pool: panic: boom",
+			map[int]string{0: "nak later", 1: "nak later", 2: "nak later"}, "Config.Options: pool: panic: boom",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -212,6 +216,10 @@ func TestStopping(t *testing.T) {
 			func(_ *feed, p *pool.Pool) { p.Abort() },
 			map[int]string{0: "nak", 1: "nak", 2: "nak", 3: "nak"}, true,
 		},
+		"Stop": {
+			func(_ *feed, p *pool.Pool) { _, _ = p.Stop(context.Background()) },
+			map[int]string{0: "ack", 1: "nak", 2: "nak", 3: "nak"}, true,
+		},
 		"context, then Abort": {
 			func(f *feed, p *pool.Pool) { f.cancel(); time.Sleep(time.Second); p.Abort() },
 			map[int]string{0: "nak", 1: "nak", 2: "nak", 3: "nak"}, false,
@@ -270,15 +278,16 @@ func TestRetry(t *testing.T) {
 		retry      retry
 		maxDeliver int
 		answer     string
+		longest    time.Duration // jitter may take off half
 		ended      bool
 	}{
-		"default":       {nil, 4, "nak 4s", false},
-		"last delivery": {nil, 3, "nak", true},
-		"gives up":      {func(poolnats.Failure) (time.Duration, bool) { return 0, false }, 0, "term", true},
-		"panics":        {func(poolnats.Failure) (time.Duration, bool) { panic("boom") }, 0, "nak 4s", false},
+		"default":       {nil, 4, "nak later", 4 * time.Second, false},
+		"last delivery": {nil, 3, "nak", 0, true},
+		"gives up":      {func(poolnats.Failure) (time.Duration, bool) { return 0, false }, 0, "term", 0, true},
+		"panics":        {func(poolnats.Failure) (time.Duration, bool) { panic("boom") }, 0, "nak later", 4 * time.Second, false},
 		"own delay": {func(f poolnats.Failure) (time.Duration, bool) {
 			return time.Duration(f.Deliveries) * time.Hour, errors.Is(f.Err, errFailed) && idOf(f.Msg) == 0
-		}, 0, "nak 3h0m0s", false},
+		}, 0, "nak later", 3 * time.Hour, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -287,6 +296,7 @@ func TestRetry(t *testing.T) {
 				startFeed(t, c, newPool(t, pool.Config{}), fail, poolnats.Config{Retry: test.retry})
 				c.after(time.Second, func() {
 					assert.Equal(t, test.answer, c.answers[0])
+					assert.InDelta(t, test.longest*3/4, c.delay, float64(test.longest/4))
 					require.Len(t, c.errs, 1)
 					assert.ErrorIs(t, c.errs[0], errFailed)
 					assert.Equal(t, test.ended, errors.Is(c.errs[0], poolnats.ErrEnded))
@@ -298,7 +308,8 @@ func TestRetry(t *testing.T) {
 
 func TestBackoff(t *testing.T) {
 	for deliveries, seconds := range map[uint64]time.Duration{0: 1, 1: 1, 2: 2, 6: 32, 7: 60, math.MaxUint64: 60} {
-		assert.Equal(t, seconds*time.Second, poolnats.Backoff(deliveries))
+		longest := seconds * time.Second
+		assert.InDelta(t, longest*3/4, poolnats.Backoff(deliveries), float64(longest/4))
 	}
 }
 
@@ -313,7 +324,7 @@ func TestPanicInOnErrorIsLogged(t *testing.T) {
 			poolnats.Config{OnError: func(jetstream.Msg, error) { panic("boom") }})
 		synctest.Wait()
 		require.NoError(t, f.stop())
-		assert.Equal(t, "nak 1s", c.answers[0])
+		assert.Equal(t, "nak later", c.answers[0])
 	})
 	assert.Contains(t, logged.String(), `two\nlines\npoolnats: Config.OnError: pool: panic: boom`)
 	assert.Contains(t, logged.String(), "subject=jobs")

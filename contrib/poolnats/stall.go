@@ -120,6 +120,6 @@ func (f *feeder) giveWay() {
 		finished := f.held.waitForRoom(ctx, held) > 0
 		cancel()
 		now := f.pool.Stats()
-		moved = finished || now.Running < now.MaxWorkers || now.Succeeded+now.Failed > before.Succeeded+before.Failed
+		moved = finished || !now.Paused && now.Running < now.MaxWorkers || now.Succeeded+now.Failed > before.Succeeded+before.Failed
 	}
 }

@@ -145,6 +145,7 @@ func TestWhichMessagesGiveWay(t *testing.T) {
 	}{
 		"hung":                {pool.Config{MaxWorkers: 1}, false, hangs, 1, 0, 19, 1},
 		"outside a full pool": {pool.Config{MaxWorkers: 1, Queue: fifoOf(1)}, false, hangs, 1, 0, 19, 1},
+		"paused":              {pool.Config{MaxWorkers: 1}, true, hangs, 1, 0, 20, 1},
 		"nobody else asks":    {pool.Config{MaxWorkers: 1}, false, hangs, 0, 0, 0, 0},
 		"slow but moving":     {pool.Config{MaxWorkers: 1}, false, takes(20 * time.Second), 1, 0, 0, 0},
 		"last delivery":       {pool.Config{MaxWorkers: 1}, false, hangs, 1, 1, 0, 1},

@@ -4,19 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/sluice/sluice/pool"
 )
 
-// sweepInterval is how often the futures are looked at. It is also the brake on a
-// pool that drops all it gets, since a dropped message keeps its room until then.
-const sweepInterval = 100 * time.Millisecond
+// dropPause is how long a dropped message keeps its room. Without it, a pool that
+// drops all it gets would use up deliveries as fast as the server can make them.
+const dropPause = 100 * time.Millisecond
 
 var (
-	errGoexit    = errors.New("poolnats: the handler called runtime.Goexit")
-	errWithdrawn = fmt.Errorf("%w: the feed stopped", pool.ErrNotRun)
+	errWithdrawn  = fmt.Errorf("%w: the feed handed it back", pool.ErrNotRun)
+	errPoolClosed = fmt.Errorf("poolnats: %w", pool.ErrClosed)
+
+	// offerBackoff spaces out the offers to a pool that refuses tasks when it is full.
+	offerBackoff = pool.Backoff(math.MaxInt, time.Millisecond, 200*time.Millisecond)
 )
 
 // submitAll offers each message to the pool, in order of arrival.
@@ -25,7 +30,6 @@ func (f *feeder) submitAll(helpers *sync.WaitGroup) {
 	defer func() {
 		if current != nil { // under caller-runs, a task's Goexit ends its submitter
 			helpers.Go(func() { f.submitAll(helpers) })
-			f.settle(current, errGoexit)
 		}
 	}()
 	for current = f.held.next(f.intake); current != nil; current = f.held.next(f.intake) {
@@ -33,86 +37,87 @@ func (f *feeder) submitAll(helpers *sync.WaitGroup) {
 	}
 }
 
-// submit returns when d is settled or the sweep has it.
+// submit returns when the pool has accepted d, or never will. It uses Async, since a
+// task from Submit cannot be taken back out of the queue.
 //
 // A message that finds the pool full is kept and offered again. To hand it back
 // would cost it a delivery, and make room for another that fares no better.
 func (f *feeder) submit(d *delivery) {
 	var opts []pool.Option
 	if err := guard("Options", func() { opts = f.Options(d.msg) }); err != nil {
-		f.settle(d, err)
+		f.drop(d, err)
 		return
 	}
+	opts = append(slices.Clip(opts), pool.Notify(func(r pool.Report) { f.taskEnded(d, r) }))
 	task := func(ctx context.Context) (struct{}, error) { return struct{}{}, f.perform(ctx, d) }
-	for pause := time.Millisecond; f.intake.Err() == nil; pause = min(2*pause, sweepInterval) {
-		future := pool.Async(d.ctx, f.pool, task, opts...)
-		_, err := peek(future)
-		switch {
-		case d.stage.Load() == waiting && errors.Is(err, pool.ErrFull):
-			sleep(f.intake, pause)
-		case d.stage.Load() == waiting && errors.Is(err, pool.ErrClosed):
-			f.stop(poolClosed(err))
-		default:
-			d.future.Store(future)
+
+	d.offering.Lock()
+	defer d.offering.Unlock()
+	for offers := 1; f.intake.Err() == nil; offers++ {
+		d.future = pool.Async(d.ctx, f.pool, task, opts...)
+		err := peek(d.future)
+		if !errors.Is(err, pool.ErrNotRun) {
 			return
 		}
+		if !errors.Is(err, pool.ErrFull) {
+			f.drop(d, err)
+			return
+		}
+		pause, _ := offerBackoff(offers, err)
+		sleep(f.intake, pause)
 	}
 	f.withdraw(d)
 }
 
-// perform is the task. It settles its own message if the handler returns.
+// perform is the task. A [pool.Retry] among the options may run it several times.
 func (f *feeder) perform(ctx context.Context, d *delivery) error {
 	if !d.start() {
 		return errWithdrawn
 	}
 	err := f.handle(ctx, d.msg)
-	d.returned.Store(true)
-	if errors.Is(context.Cause(ctx), pool.ErrAborted) {
-		f.stop(poolClosed(pool.ErrAborted))
-		if err != nil && !errors.Is(err, ErrPoison) {
-			f.handBackAtStop(d, err)
-			return err
-		}
+	d.aborted = errors.Is(context.Cause(ctx), pool.ErrAborted)
+	if err != nil && (errors.Is(err, ErrPoison) || f.intake.Err() != nil) {
+		d.cancel() // so that the pool does not retry it
 	}
-	f.settle(d, err)
 	return err
 }
 
-// sweep settles the messages whose handler never returned: it panicked, or the task
-// was dropped. Only the future tells of that whatever hooks the pool has, and to
-// wait on each future would take a goroutine for each message.
-func (f *feeder) sweep() {
-	for _, d := range f.held.list() {
-		future := d.future.Load()
-		if future == nil {
-			continue
-		}
-		resolved, err := peek(future)
-		if !resolved || d.returned.Load() {
-			continue
-		}
-		if d.stage.Load() == waiting && (errors.Is(err, pool.ErrAborted) || errors.Is(err, pool.ErrClosed)) {
-			f.stop(poolClosed(err))
-			f.withdraw(d)
-		}
-		f.settle(d, err)
+// taskEnded hears the fate of each accepted task. It may run inside a call that drops
+// tasks, such as Abort, so it never waits for the feeder's goroutines.
+func (f *feeder) taskEnded(d *delivery, r pool.Report) {
+	switch {
+	case !r.Started:
+		f.drop(d, r.Err)
+	case r.Err != nil && (d.aborted || f.isClosure(r.Err)) && !errors.Is(r.Err, ErrPoison) && d.start():
+		f.handBackAtStop(d, r.Err)
+	default:
+		f.settle(d, r.Err)
+	}
+	if _, panicked := errors.AsType[*pool.PanicError](r.Err); panicked {
+		go d.collect()
 	}
 }
 
-// peek returns a future's error without waiting for it.
-func peek(future *pool.Future[struct{}]) (resolved bool, err error) {
+// drop deals with a message that was refused or dropped. A second call does no harm.
+func (f *feeder) drop(d *delivery, err error) {
+	if f.isClosure(err) {
+		f.withdraw(d)
+	} else if d.stage.Load() == waiting {
+		time.AfterFunc(dropPause, func() { f.settle(d, err) })
+	}
+}
+
+// isClosure reports whether err comes of the closing of this pool, not some other.
+func (f *feeder) isClosure(err error) bool {
+	return (errors.Is(err, pool.ErrClosed) || errors.Is(err, pool.ErrAborted)) && f.pool.Stats().Closing
+}
+
+// peek returns a future's error, or nil if it has not resolved.
+func peek(future *pool.Future[struct{}]) (err error) {
 	select {
 	case <-future.Done():
 		_, err = future.Wait(context.Background())
-		return true, err
 	default:
-		return false, nil
 	}
-}
-
-func poolClosed(reason error) error {
-	if errors.Is(reason, pool.ErrClosed) {
-		return fmt.Errorf("poolnats: %w", reason)
-	}
-	return fmt.Errorf("poolnats: %w: %w", pool.ErrClosed, reason)
+	return err
 }
