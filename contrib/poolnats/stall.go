@@ -39,7 +39,8 @@ func (f *feeder) watch(ctx context.Context) (remedy func()) {
 				ErrStalled, info.Config.MaxAckPending, info.NumPending))
 		}
 		othersAsk := info.NumWaiting > 1 || info.NumWaiting == 1 && !ours && !f.asking.Load()
-		if line.stuckFor(held) >= t.ackWait && othersAsk {
+		// A message that waits for its StartAt is not stuck, and would wait elsewhere too.
+		if line.stuck(held, t.ackWait) > f.pool.Stats().Delayed && othersAsk {
 			return f.giveWay
 		}
 	}
@@ -79,8 +80,8 @@ type place struct {
 	since time.Time
 }
 
-// stuckFor returns the longest time for which a message has not moved up.
-func (l *line) stuckFor(held []*delivery) (longest time.Duration) {
+// stuck returns how many messages have not moved up for as long as limit.
+func (l *line) stuck(held []*delivery, limit time.Duration) (count int) {
 	now, next := time.Now(), line{}
 	for _, d := range held {
 		if d.stage.Load() != waiting || d.kept {
@@ -91,10 +92,12 @@ func (l *line) stuckFor(held []*delivery) (longest time.Duration) {
 			at = place{len(next), now}
 		}
 		next[d] = at
-		longest = max(longest, now.Sub(at.since))
+		if now.Sub(at.since) >= limit {
+			count++
+		}
 	}
 	*l = next
-	return longest
+	return count
 }
 
 // giveWay hands the unstarted messages back, for another client that is asking for

@@ -189,6 +189,17 @@ func TestHungKeyGivesWayWhileOtherKeysRun(t *testing.T) {
 	})
 }
 
+func TestMessagesThatAreNotDueDoNotGiveWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newFake(3)
+		c.state.NumWaiting = 2
+		startFeed(t, c, newPool(t, pool.Config{}), succeed, poolnats.Config{Options: func(jetstream.Msg) []pool.Option {
+			return []pool.Option{pool.StartAt(time.Now().Add(5 * time.Minute))}
+		}})
+		c.after(6*time.Minute, func() { assert.Equal(t, 3, c.count("ack")) })
+	})
+}
+
 func TestForbiddenAcknowledgementsAreNamed(t *testing.T) {
 	t.Parallel()
 	deny := func(subjects ...string) func(*server.Options) {
