@@ -77,8 +77,11 @@ func (s *Set[T]) evict(newcomer T, sameKey bool) (victim T, ok bool) {
 	switch {
 	case s.config.Key != nil:
 		alone, sameKey = alone || sameKey, false // a whole lane has one key
-	case sameKey && own != nil:
-		alone = alone || own.inner.Terms(newcomer).Queued > 0
+	case sameKey && !alone && own != nil && own.inner.Terms(newcomer).Queued > 0:
+		// The key may be at its bound in this priority, unless it has no item here.
+		if victim, ok = s.evictFrom(own, newcomer, true); ok {
+			return victim, true
+		}
 	}
 	if !alone {
 		victim, ok = s.evictOther(newcomer, name, own, sameKey)

@@ -124,6 +124,8 @@ func TestKeyAtItsBoundLosesItsOwnItem(t *testing.T) {
 	pushAll(nested, "a/0 b/0 b/first1 b/refused1")
 	victim, _ = nested.Evict("b/refused1")
 	assert.Equal(t, "b/first1", victim)
+	pushAll(nested, "a/1 b/1")
+	assert.Equal(t, "b/1 b/0", all(func() (string, bool) { return nested.EvictOwn("b/new1") }))
 }
 
 func lastByte(job string) int { return int(job[len(job)-1]) }
