@@ -61,7 +61,7 @@ func TestPoolGrowsBeforeItQueues(t *testing.T) {
 func TestPoolAcceptsExactlyWorkersPlusCapacity(t *testing.T) {
 	for _, capacity := range []int{0, 1, 7, 300} {
 		t.Run(strconv.Itoa(capacity), func(t *testing.T) {
-			ss := strategies.where(func(s setup) bool { return capacity > 0 || !s.has(finishes) })
+			ss := strategies.where(func(s setup) bool { return capacity > 0 || !s.has(bare) })
 			ss.run(t, func(t *testing.T, s setup) {
 				r := s.start(t, 3, capacity)
 				accepted := 0

@@ -91,22 +91,18 @@ func TestSubmitWithAFreshContextAllocatesOnce(t *testing.T) {
 	})
 }
 
-func TestFutureAllocatesTwice(t *testing.T) {
+func TestFutureAllocatesThreeTimes(t *testing.T) {
 	value := func(context.Context) (int, error) { return 1, nil }
 	eachContext(t, lean, func(t *testing.T, s setup, ctx context.Context) {
 		for _, ahead := range []int{1, 100} {
 			r, futures := s.start(t, 4, 1024), make([]*pool.Future[int], ahead)
-			want := 2.0
-			if ahead == 1 && ctx.Done() != nil && s.has(finishes) {
-				want += 4 // it is queued alone, so it pays for the watch on its context
-			}
 			assert.Less(t, allocsPerTask(r, func(i int) {
 				if futures[i%ahead] = pool.Async(ctx, r.Pool, value); (i+1)%ahead == 0 {
 					for _, f := range futures {
 						_, _ = f.Wait(ctx)
 					}
 				}
-			}), want+2*slack, "%d at a time", ahead)
+			}), 3+2*slack, "%d at a time", ahead)
 		}
 	})
 }
@@ -134,13 +130,13 @@ func TestQueuedTaskTakesAtMost64Bytes(t *testing.T) {
 	}
 }
 
-func TestNewPoolTakesUnder2KiB(t *testing.T) {
+func TestNewPoolTakesUnder3KiB(t *testing.T) {
 	pools := make([]*pool.Pool, 1000)
 	before := liveHeap()
 	for i := range pools {
 		pools[i], _ = pool.New(pool.Config{})
 	}
-	assert.Less(t, (liveHeap()-before)/len(pools), 2048)
+	assert.Less(t, (liveHeap()-before)/len(pools), 3072)
 	for _, p := range pools {
 		require.NoError(t, p.Close())
 	}

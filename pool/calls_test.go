@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -68,6 +69,14 @@ func viaMap(p *pool.Pool, ctx context.Context, fn pool.Func, opts ...pool.Option
 		first = cmp.Or(first, err)
 	}
 	return first
+}
+
+func (cs calls) named(names ...string) calls {
+	return slices.DeleteFunc(slices.Clone(cs), func(c call) bool { return !slices.Contains(names, c.name) })
+}
+
+func (cs calls) except(names ...string) calls {
+	return slices.DeleteFunc(slices.Clone(cs), func(c call) bool { return slices.Contains(names, c.name) })
 }
 
 // run runs test on each call, in a bubble.

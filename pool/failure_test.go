@@ -77,13 +77,28 @@ func TestGoexitResolvesItsFuture(t *testing.T) {
 }
 
 func TestGoexitCostsNoWorker(t *testing.T) {
-	everyCall.run(t, func(t *testing.T, c call) {
+	everyCall.except("Do").run(t, func(t *testing.T, c call) {
 		r := start(t, pool.Config{MaxWorkers: 1})
 		err := r.outcome(c, bg, goexit)
 		assert.ErrorContains(t, err, "Goexit")
 		assert.NotErrorIs(t, err, pool.ErrNotRun)
 		assert.NoError(t, r.Do(bg, nop))
 		assert.Equal(t, tally{succeeded: 1, failed: 1}, r.tally())
+	})
+}
+
+func TestGoexitInDoEndsTheCallerAndFreesTheSlot(t *testing.T) {
+	strategies.run(t, func(t *testing.T, s setup) {
+		r := s.start(t, 1, 1)
+		r.submit(sleep(time.Second))
+		for range 2 { // first from the queue, then at once
+			caller := spawn(t, func() error { return fmt.Errorf("Do returned %w", r.Do(bg, goexit)) })
+			r.drain()
+			assert.NoError(t, caller.result())
+		}
+		assert.Equal(t, tally{succeeded: 1, failed: 2}, r.tally())
+		r.submitMany(2, r.held)
+		r.settlesAt(load{running: 1, queued: 1})
 	})
 }
 
@@ -111,10 +126,10 @@ func TestGoexitUnderCallerRunsEndsTheCallerToo(t *testing.T) {
 }
 
 func TestSentinelsAreDistinct(t *testing.T) {
-	sentinels := []error{pool.ErrFull, pool.ErrClosed, pool.ErrEvicted, pool.ErrExpired, pool.ErrAborted}
+	sentinels := []error{pool.ErrFull, pool.ErrClosed, pool.ErrEvicted, pool.ErrExpired, pool.ErrReplaced, pool.ErrAborted, pool.ErrDeadlock}
 	for i, err := range sentinels {
 		assert.Regexp(t, `^pool: \w`, err.Error())
-		assert.Equal(t, !errors.Is(err, pool.ErrAborted), errors.Is(err, pool.ErrNotRun), "%v", err)
+		assert.Equal(t, !errors.Is(err, pool.ErrAborted) && !errors.Is(err, pool.ErrDeadlock), errors.Is(err, pool.ErrNotRun), "%v", err)
 		for j, other := range sentinels {
 			assert.Equal(t, i == j, errors.Is(err, other), "%v and %v", err, other)
 		}

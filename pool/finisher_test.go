@@ -13,7 +13,10 @@ import (
 	"github.com/sluice/sluice/pool"
 )
 
-var serial = strategies.with(finishes)
+var (
+	serial        = strategies.with(serializes)
+	bareFinishers = strategies.with(bare)
+)
 
 func TestFinisherRunsAKeyInOrderAndKeysInParallel(t *testing.T) {
 	serial.under(policy.Block, policy.CallerRuns).run(t, func(t *testing.T, s setup) {
@@ -44,8 +47,8 @@ func TestFinisherRunsAKeyInOrderAndKeysInParallel(t *testing.T) {
 
 var sameKey = pool.Key("same")
 
-func TestFinisherIsNeverBypassed(t *testing.T) {
-	serial.under(policy.Block, policy.CallerRuns).run(t, func(t *testing.T, s setup) {
+func TestBareFinisherIsNeverBypassed(t *testing.T) {
+	bareFinishers.under(policy.Block, policy.CallerRuns).run(t, func(t *testing.T, s setup) {
 		r := s.start(t, 4, 1)
 		r.submit(r.held, sameKey)
 		r.submit(nop, sameKey)
@@ -55,12 +58,12 @@ func TestFinisherIsNeverBypassed(t *testing.T) {
 	})
 }
 
-func TestNestedWaitOnAFinisherIsAClearError(t *testing.T) {
-	governedCalls.runOn(t, serial, func(t *testing.T, c call, s setup) {
+func TestNestedWaitOnABareFinisherIsAClearError(t *testing.T) {
+	governedCalls.runOn(t, bareFinishers, func(t *testing.T, c call, s setup) {
 		r := s.start(t, 4, 4)
 		err := r.inTask(func(ctx context.Context) error { return c.do(r.Pool, ctx, r.forbidden, r.key()) })
 		assert.ErrorContains(t, err, "Finisher")
-		assert.ErrorIs(t, err, pool.ErrNotRun)
+		assertNotRun(t, err, pool.ErrDeadlock)
 		assert.NoError(t, r.inTask(func(ctx context.Context) error { return c.do(r.Pool, pool.Detach(ctx), nop, r.key()) }))
 	})
 }
@@ -70,14 +73,14 @@ func TestNestedWaitOnAFinisherLeavesAnOutsidersFutureAlone(t *testing.T) {
 		r := s.start(t, 2, 4)
 		ctx, _ := r.contextOf(submitCall, bg, sameKey)
 		f := async(bg, r.Pool, nop, sameKey)
-		assert.ErrorContains(t, await(ctx, f), "Finisher")
+		assertRanAndFailed(t, await(ctx, f), pool.ErrDeadlock)
 		r.finish()
 		assert.NoError(t, await(bg, f))
 	})
 }
 
-func TestNestedMapOnAFinisherStopsAtOnce(t *testing.T) {
-	serial.run(t, func(t *testing.T, s setup) {
+func TestNestedMapOnABareFinisherStopsAtOnce(t *testing.T) {
+	bareFinishers.run(t, func(t *testing.T, s setup) {
 		r := s.start(t, 2, 4)
 		ctx, _ := r.contextOf(submitCall, bg)
 		values, errs := gather(pool.Map(ctx, r.Pool, count(100), double))

@@ -158,7 +158,7 @@ func TestWaitRepeatsItsAnswerAfterTheContextEnds(t *testing.T) {
 	require.NoError(t, g.Wait())
 	cancel()
 	assert.NoError(t, g.Wait())
-	assert.ErrorIs(t, r.Group(ctx).Wait(), context.Canceled)
+	assert.NoError(t, r.Group(ctx).Wait(), "no member has failed")
 }
 
 func TestLimitCountsUnfinishedMembers(t *testing.T) {
@@ -268,7 +268,7 @@ func TestMembersThatTheLimitHoldsCanBeDropped(t *testing.T) {
 			g.SetLimit(1)
 			r.add(bg, g, 1, func(ctx context.Context) error {
 				r.add(ctx, g, 5, r.forbidden)
-				return cmp.Or(r.held(ctx), errBoom)
+				return cmp.Or(r.held(ctx), context.Cause(ctx), errBoom)
 			})
 			r.settlesAt(load{running: 1, queued: 5})
 			drop(r, cancel)

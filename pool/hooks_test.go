@@ -254,7 +254,7 @@ func TestOnDoneTimesEveryCall(t *testing.T) {
 		got := reports.all()[2]
 		assert.Equal(t, "mine", got.Task.Value())
 		got.Task = pool.Task{}
-		assert.Equal(t, pool.Report{Started: true, Waited: 2 * time.Second, Ran: 5 * time.Second}, got)
+		assert.Equal(t, pool.Report{Started: true, Attempts: 1, Waited: 2 * time.Second, Ran: 5 * time.Second}, got)
 	})
 }
 
@@ -280,8 +280,8 @@ func TestOnDoneHearsOfEveryFateOnce(t *testing.T) {
 		require.NoError(t, r.Close())
 
 		want := map[string]pool.Report{
-			"succeeded": {Started: true},
-			"failed":    {Started: true, Err: errBoom},
+			"succeeded": {Started: true, Attempts: 1},
+			"failed":    {Started: true, Attempts: 1, Err: errBoom},
 			"evicted":   {Err: pool.ErrEvicted, Waited: time.Second},
 			"expired":   {Err: pool.ErrExpired, Waited: 2 * time.Second},
 			"cancelled": {Err: context.Canceled, Waited: 3 * time.Second},

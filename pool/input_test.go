@@ -41,8 +41,8 @@ func TestNewNamesTheFieldAtFault(t *testing.T) {
 		{pool.Config{Queue: used}, "Queue is not empty"},
 		{pool.Config{Queue: (*fifo.Queue[pool.Task])(nil)}, "Queue"},
 		{pool.Config{Queue: (*bounded.Queue[pool.Task])(nil)}, "Queue"},
-		{pool.Config{Queue: bounded.New(serial, 0)}, "Queue .*Finisher .*capacity 0"},
-		{pool.Config{Queue: bounded.New(bounded.New(serial, 0), 5)}, "Queue .*capacity 0"},
+		{pool.Config{Queue: bounded.New[pool.Task](new(bareFinisher), 0)}, "Queue .*Finisher .*capacity 0"},
+		{pool.Config{Queue: bounded.New(bounded.New[pool.Task](new(bareFinisher), 0), 5)}, "Queue .*capacity 0"},
 		{pool.Config{Queue: new(minimalQueue), Overflow: policy.Evict}, "Overflow .*Evicter"},
 		{pool.Config{Queue: bounded.New(serial, 1), Overflow: policy.Evict}, "Overflow .*Evicter"},
 		{pool.Config{Overflow: policy.Action(-1)}, "Overflow .*unknown"},
@@ -98,5 +98,5 @@ func TestNilPoolOrInputIsAnError(t *testing.T) {
 	assert.ErrorContains(t, viaMap(nil, bg, nop), "pool is nil")
 	_, errs := gather(pool.Map(bg, start(t, pool.Config{}).Pool, nil, double))
 	require.Len(t, errs, 1)
-	assert.ErrorContains(t, errs[0], "input sequence is nil")
+	assert.ErrorContains(t, errs[0], "input is nil")
 }

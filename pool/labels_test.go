@@ -52,7 +52,11 @@ func TestProfilesBlameTheRightCaller(t *testing.T) {
 		r := s.start(t, 1, 3)
 		as(bg, "first", func(ctx context.Context) {
 			r.spawnCall(c, ctx, func(ctx context.Context) error { return cmp.Or(labelled(t, "first")(ctx), r.held(ctx)) })
-			r.spawnCall(c, bg, labelled(t, ""))
+			want := ""
+			if c.name == "Do" { // it runs in its caller, and bg has no labels to set
+				want = "first"
+			}
+			r.spawnCall(c, bg, labelled(t, want))
 		})
 		as(bg, "third", func(ctx context.Context) { r.spawnCall(c, ctx, labelled(t, "third")) })
 		r.finish()

@@ -18,7 +18,7 @@ import (
 )
 
 func TestNestedWaitDoesNotDeadlock(t *testing.T) {
-	governedCalls.runOn(t, lending.under(actions...), func(t *testing.T, c call, s setup) {
+	governedCalls.runOn(t, nesting.under(actions...), func(t *testing.T, c call, s setup) {
 		r := s.start(t, 2, 100)
 		r.submitMany(2, func(ctx context.Context) error { return cmp.Or(r.held(ctx), c.do(r.Pool, ctx, nop)) })
 		r.settlesAt(load{running: 2})
@@ -107,15 +107,16 @@ func TestNestedWaitThatHasLentItsSlotOutlastsItsContext(t *testing.T) {
 	})
 }
 
-func TestNestedWaitForARunningTaskLendsNothing(t *testing.T) {
-	lending.run(t, func(t *testing.T, s setup) {
-		r := s.start(t, 2, 1)
-		f := async(bg, r.Pool, r.held)
-		r.submit(func(ctx context.Context) error { return await(ctx, f) })
-		r.submit(nop)
+func TestWaitForARunningTaskPassesTheSlotToTheQueue(t *testing.T) {
+	lending.without(budgeted).run(t, func(t *testing.T, s setup) {
+		r, awaited := s.start(t, 2, 2), newGate(t)
+		f := async(bg, r.Pool, awaited.held)
+		r.submit(func(ctx context.Context) error { return cmp.Or(await(ctx, f), r.mark(0)(ctx), r.held(ctx)) })
+		r.submitMany(2, r.held)
+		r.settlesAt(load{running: 3, queued: 1})
+		awaited.open()
 		r.settlesAt(load{running: 2, queued: 1})
-		r.finish()
-		assert.Equal(t, tally{succeeded: 3}, r.tally())
+		assert.Equal(t, []int{0}, r.ran.all(), "the waiter is the heir")
 	})
 }
 
@@ -184,10 +185,10 @@ func TestTasksOfOneContextEachLendTheirOwnSlot(t *testing.T) {
 }
 
 func TestBorrowersFailureSparesTheLender(t *testing.T) {
-	for want, child := range map[string]pool.Func{"boom": fail, "bang": explode, "Goexit": goexit} {
+	for want, child := range map[string]pool.Func{"boom": fail, "bang": explode} {
 		t.Run(want, func(t *testing.T) {
-			governedCalls.run(t, func(t *testing.T, c call) {
-				r := start(t, pool.Config{MaxWorkers: 1})
+			governedCalls.runOn(t, nesting, func(t *testing.T, c call, s setup) {
+				r := s.start(t, 1, 1)
 				assert.NoError(t, r.Do(bg, func(ctx context.Context) error {
 					assert.ErrorContains(t, c.do(r.Pool, ctx, child), want)
 					return c.do(r.Pool, ctx, nop)
@@ -196,6 +197,18 @@ func TestBorrowersFailureSparesTheLender(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestGoexitTakesAlongTheWaiterThatRunsTheTask(t *testing.T) {
+	governedCalls.named("Do", "Async", "Group", "Map").runOn(t, nesting, func(t *testing.T, c call, s setup) {
+		r := s.start(t, 1, 1)
+		r.submit(func(ctx context.Context) error { return cmp.Or(c.do(r.Pool, ctx, goexit), errBoom) })
+		r.drain()
+		assert.ErrorContains(t, r.onlyError(), "Goexit")
+		assert.Equal(t, tally{failed: 2}, r.tally())
+		r.submitMany(2, r.held)
+		r.settlesAt(load{running: 1, queued: 1})
+	})
 }
 
 func TestCancellationReachesDownAChainOfBorrowers(t *testing.T) {

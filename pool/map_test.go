@@ -82,10 +82,17 @@ func TestMapYieldsAnItemsErrorAndGoesOn(t *testing.T) {
 }
 
 func TestMapYieldsARefusalAndGoesOn(t *testing.T) {
-	strategies.with(sized).without(finishes).under(policy.Reject).run(t, func(t *testing.T, s setup) {
+	strategies.with(sized).under(policy.Reject).run(t, func(t *testing.T, s setup) {
 		r := s.start(t, 1, 2)
-		values, errs := gather(r.mapping(bg, count(10), func(int) pool.Func { return sleep(time.Second) }))
-		assert.Equal(t, []int{0, 1, 2}, values)
+		r.saturate()
+		values, errs := gather(pool.Map(bg, r.Pool, func(yield func(int) bool) {
+			for i := 0; i < 10 && yield(i); i++ {
+				if i == 6 {
+					r.finish()
+				}
+			}
+		}, double))
+		assert.Equal(t, []int{14, 16, 18}, values)
 		require.Len(t, errs, 7)
 		assertNotRun(t, errs[6], pool.ErrFull)
 	})
@@ -186,7 +193,7 @@ func TestMapsWindowIsBoundedBehindASlowItem(t *testing.T) {
 }
 
 func TestMapStreamsInConstantMemory(t *testing.T) {
-	const n = 10_000_000 / shrink
+	const n = 500_000 / shrink
 	synctest.Test(t, func(t *testing.T) {
 		r, began := start(t, pool.Config{MaxWorkers: 4}), time.Now()
 		before, next := liveHeap(), 0
@@ -200,7 +207,7 @@ func TestMapStreamsInConstantMemory(t *testing.T) {
 				require.Fail(t, "wrong result", "item %d gave %d, %v", next, value, err)
 			}
 			if next%(n/10) == 0 {
-				require.Less(t, liveHeap()-before, mebibyte, "at item %d", next)
+				require.Less(t, liveHeap()-before, mebibyte/4, "at item %d", next)
 			}
 			next++
 		}

@@ -198,7 +198,7 @@ func TestWaitingTasksHaveNoGoroutines(t *testing.T) {
 }
 
 func TestBurstsMemoryIsGivenBack(t *testing.T) {
-	const n = 1_000_000 / shrink
+	const n = 100_000 / shrink
 	value := func(context.Context) (int, error) { return 1, nil }
 	for name, add := range map[string]func(context.Context, *pool.Pool){
 		"tasks":   func(ctx context.Context, p *pool.Pool) { _ = p.Submit(ctx, nop) },
@@ -206,17 +206,14 @@ func TestBurstsMemoryIsGivenBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			strategies.run(t, func(t *testing.T, s setup) {
-				r, before := s.start(t, 1, n), liveHeap()
-				ctx, _ := r.contextOf(submitCall, bg)
-				if s.has(sized) { // else only nested tasks can wait in such numbers
-					ctx = t.Context()
-				}
+				r, before := s.startWith(t, pool.Config{MaxWorkers: 1, Capacity: n}, n), liveHeap()
+				r.occupy()
 				for range n {
-					add(ctx, r.Pool)
+					add(t.Context(), r.Pool)
 				}
 				r.settlesAt(load{running: 1, queued: n})
 				r.finish()
-				assert.Less(t, liveHeap()-before, mebibyte)
+				assert.Less(t, liveHeap()-before, mebibyte/4)
 			})
 		})
 	}

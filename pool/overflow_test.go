@@ -114,6 +114,10 @@ func TestEvictDropsTheQueuesVictim(t *testing.T) {
 		"priority/Evict": {3, 0, 1},
 		"fair/Evict":     {0, 1, 3},
 		"adaptive/Evict": {1, 2, 3},
+		"weighted/Evict": {1, 2, 3},
+
+		"fair over fifo/Evict":     {1, 2, 3},
+		"priority over fair/Evict": {3, 0, 1},
 	}
 	policyCalls.runOn(t, strategies.with(sized).under(policy.Evict), func(t *testing.T, c call, s setup) {
 		r := s.start(t, 1, 3)
@@ -150,7 +154,7 @@ func TestEvictWithNoVictimRejects(t *testing.T) {
 			assert.Equal(t, tally{rejected: 1}, r.tally())
 		}
 	}
-	t.Run("equal priorities", func(t *testing.T) { strategies.with(ranks).under(policy.Evict).run(t, refuses(2)) })
+	t.Run("equal priorities", func(t *testing.T) { strategies.with(ranks).without(keyed).under(policy.Evict).run(t, refuses(2)) })
 	t.Run("capacity 0", func(t *testing.T) { strategies.with(sized).under(policy.Evict).run(t, refuses(0)) })
 	t.Run("no Evicter", func(t *testing.T) {
 		strategies.without(evicts).run(t, func(t *testing.T, s setup) {

@@ -35,10 +35,11 @@ func TestContextThatLeadsBackToATaskDoesNotDeadlock(t *testing.T) {
 	defer cancel()
 	err := r.Do(ctx, func(ctx context.Context) error {
 		cancel()
-		return r.Do(ownDoneContext{ctx, make(chan struct{})}, nop)
+		err := r.Do(ownDoneContext{ctx, make(chan struct{})}, r.forbidden)
+		assertNotRun(t, err, context.Canceled)
+		return err
 	})
-	assert.ErrorIs(t, err, pool.ErrNotRun)
-	assert.ErrorIs(t, err, context.Canceled)
+	assertRanAndFailed(t, err, context.Canceled)
 }
 
 type statsError struct{ p *pool.Pool }
@@ -90,7 +91,7 @@ func TestStuckHooksOfDroppedTasksDoNotPileUp(t *testing.T) {
 		}
 		r.Resume()
 		synctest.Wait()
-		assert.EqualValues(t, 256+1, stuck.Load(), "the reporters, and then the worker")
+		assert.EqualValues(t, 256, stuck.Load())
 		close(release)
 		require.NoError(t, r.Wait(bg))
 		assert.EqualValues(t, 1000, stuck.Load())

@@ -169,7 +169,7 @@ func (s setup) startWith(t *testing.T, cfg pool.Config, capacity int) *rig {
 	t.Helper()
 	cfg.Queue, cfg.Overflow = s.newQueue(capacity), s.overflow
 	r := start(t, cfg)
-	r.keyed = s.has(finishes)
+	r.keyed = s.has(serializes)
 	if s.has(sized) {
 		r.capacity = capacity
 	}
@@ -337,4 +337,11 @@ func assertNotRun(t *testing.T, err, reason error) {
 	t.Helper()
 	assert.ErrorIs(t, err, reason)
 	assert.ErrorIs(t, err, pool.ErrNotRun)
+}
+
+// assertRanAndFailed checks that err matches reason, and tells of a task that has run.
+func assertRanAndFailed(t *testing.T, err, reason error) {
+	t.Helper()
+	assert.ErrorIs(t, err, reason)
+	assert.NotErrorIs(t, err, pool.ErrNotRun)
 }

@@ -1,6 +1,7 @@
 package pool_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -19,6 +20,7 @@ import (
 	"github.com/sluice/sluice/queue/godsqueue"
 	"github.com/sluice/sluice/queue/lifo"
 	"github.com/sluice/sluice/queue/priority"
+	"github.com/sluice/sluice/queue/weighted"
 )
 
 const defaultCapacity = 4096
@@ -29,13 +31,16 @@ type taskQueue = queue.Queue[pool.Task]
 type trait uint
 
 const (
-	sized     trait = 1 << iota // the test chooses the capacity
-	evicts                      // it is an Evicter
-	removes                     // it is a Remover
-	finishes                    // it is a Finisher
-	ranks                       // higher priorities go first
-	reverses                    // the newest goes first
-	allocates                   // storing a task allocates
+	sized      trait = 1 << iota // the test chooses the capacity
+	evicts                       // it is an Evicter
+	removes                      // it is a Remover
+	serializes                   // the tasks of a key run one at a time
+	bare                         // it is a Finisher and not a Scheduler, so it allows no nested wait
+	keyed                        // it keeps keys apart, and has limits for them
+	budgeted                     // its tasks share a budget
+	ranks                        // higher priorities go first
+	reverses                     // the newest goes first
+	allocates                    // storing a task allocates
 )
 
 // A setup is a strategy and a policy.
@@ -54,8 +59,16 @@ var (
 		wrapped("fifo", evicts|removes, func() taskQueue { return fifo.New[pool.Task]() }),
 		wrapped("lifo", evicts|removes|reverses, func() taskQueue { return lifo.New[pool.Task]() }),
 		wrapped("priority", evicts|removes|ranks, func() taskQueue { return priority.New(pool.Task.Priority) }),
-		wrapped("fair", evicts|removes, func() taskQueue { return fair.New(pool.Task.Key, fair.Config{}) }),
-		wrapped("serial", removes|finishes, func() taskQueue { return fair.NewSerial(pool.Task.Key, fair.Config{}) }),
+		wrapped("fair", evicts|removes|keyed, func() taskQueue { return fair.New(pool.Task.Key, roomy) }),
+		wrapped("serial", removes|serializes|keyed, func() taskQueue { return fair.NewSerial(pool.Task.Key, roomy) }),
+		wrapped("finisher", removes|serializes|bare|allocates, func() taskQueue { return new(bareFinisher) }),
+		wrapped("weighted", evicts|removes|budgeted, func() taskQueue {
+			return weighted.New(newFIFO(""), func(pool.Task) int64 { return 1 }, math.MaxInt64)
+		}),
+		wrapped("fair over fifo", evicts|removes|keyed|allocates, func() taskQueue { return fair.Over(pool.Task.Key, roomy, newFIFO) }),
+		wrapped("priority over fair", evicts|removes|ranks|keyed|allocates, func() taskQueue {
+			return priority.Over(pool.Task.Priority, func(int) taskQueue { return fair.New(pool.Task.Key, roomy) })
+		}),
 		// No test waits this long, so it sheds nothing. Shedding has tests of its own.
 		wrapped("adaptive", evicts|removes, func() taskQueue {
 			return adaptive.New[pool.Task](adaptive.Config{Target: 1000 * time.Hour})
@@ -69,9 +82,21 @@ var (
 	actions    = []policy.Action{policy.Block, policy.Reject, policy.CallerRuns, policy.Evict}
 	everySetup = strategies.under(actions...)
 
-	// lending holds the strategies that allow nested waits.
-	lending = strategies.without(finishes)
+	// nesting holds the strategies that allow nested waits. On those of lending, a
+	// task's children can also run beside each other.
+	nesting = strategies.without(bare)
+	lending = strategies.without(serializes)
+
+	// roomy lets one key take all the room, so that a capacity means the same on every strategy.
+	roomy = limiting(fair.Limits{Queued: 1 << 30})
 )
+
+// limiting gives every key the same limits.
+func limiting(limits fair.Limits) fair.Config {
+	return fair.Config{Limits: func(string) fair.Limits { return limits }}
+}
+
+func newFIFO(string) taskQueue { return fifo.New[pool.Task]() }
 
 func wrapped(name string, traits trait, inner func() taskQueue) setup {
 	return setup{name: name, traits: traits | sized, newQueue: func(capacity int) taskQueue {
@@ -165,6 +190,35 @@ func (q *selfBoundedQueue) Push(task pool.Task) bool {
 }
 
 func (q *selfBoundedQueue) RemoveFunc(remove func(pool.Task) bool) {
+	if q.tasks = slices.DeleteFunc(q.tasks, remove); len(q.tasks) == 0 {
+		q.tasks = nil
+	}
+}
+
+// A bareFinisher lets out one task of a key at a time, and tells the pool nothing of why.
+type bareFinisher struct {
+	minimalQueue
+	running []string
+}
+
+func (q *bareFinisher) Pop() (task pool.Task, ok bool) {
+	i := slices.IndexFunc(q.tasks, func(task pool.Task) bool { return !slices.Contains(q.running, task.Key()) })
+	if i < 0 {
+		return task, false
+	}
+	task = q.tasks[i]
+	copy(q.tasks[1:], q.tasks[:i])
+	q.minimalQueue.Pop()
+	q.running = append(q.running, task.Key())
+	return task, true
+}
+
+func (q *bareFinisher) Finish(task pool.Task) {
+	i := slices.Index(q.running, task.Key())
+	q.running = slices.Delete(q.running, i, i+1)
+}
+
+func (q *bareFinisher) RemoveFunc(remove func(pool.Task) bool) {
 	if q.tasks = slices.DeleteFunc(q.tasks, remove); len(q.tasks) == 0 {
 		q.tasks = nil
 	}

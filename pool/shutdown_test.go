@@ -128,7 +128,7 @@ func TestShutdownThatGivesUpLetsTheDrainGoOn(t *testing.T) {
 }
 
 func TestShutdownAcceptsNestedWork(t *testing.T) {
-	policyCalls.runOn(t, lending, func(t *testing.T, c call, s setup) {
+	policyCalls.runOn(t, nesting, func(t *testing.T, c call, s setup) {
 		r := s.start(t, 1, 1)
 		r.submit(func(ctx context.Context) error {
 			<-r.opened
@@ -250,14 +250,16 @@ func TestAbortRefusesNestedWorkAndDoesNotWait(t *testing.T) {
 		r := s.start(t, 2, 2)
 		r.submit(func(ctx context.Context) error {
 			<-r.opened
-			return c.do(r.Pool, context.WithoutCancel(ctx), r.forbidden)
+			err := c.do(r.Pool, context.WithoutCancel(ctx), r.forbidden)
+			assertNotRun(t, err, pool.ErrClosed)
+			return err
 		})
 		assert.Empty(t, r.Abort())
 		closer := spawn(t, r.Close)
 		closer.stillBlocked()
 		r.open()
 		assert.NoError(t, closer.result())
-		assertNotRun(t, r.onlyError(), pool.ErrClosed)
+		assertRanAndFailed(t, r.onlyError(), pool.ErrClosed)
 	})
 }
 
