@@ -45,7 +45,7 @@ type cohort struct {
 // cohorts finds the cohort for a job that is nobody's member.
 type cohorts struct {
 	occupied  list.List[cohort] // those that may have waiting tasks
-	unwatched cohort
+	unwatched *cohort           // made on demand
 	byDone    map[<-chan struct{}]*cohort
 	grown     bool // byDone is worth freeing once it is empty
 }
@@ -84,7 +84,6 @@ func (p *Pool) watch(c *cohort) {
 func (p *Pool) join(j *job) {
 	c, cs := j.member, &p.cohorts
 	if c == nil {
-		c = &cs.unwatched
 		if j.governed && !j.inCaller && j.ctx.Done() != nil { // a caller in Do watches for itself
 			if c = cs.byDone[j.ctx.Done()]; c == nil {
 				if cs.byDone == nil {
@@ -94,6 +93,9 @@ func (p *Pool) join(j *job) {
 				cs.byDone[j.ctx.Done()] = c
 				cs.grown = cs.grown || len(cs.byDone) > 1024
 			}
+		} else if c = cs.unwatched; c == nil {
+			c = new(cohort)
+			cs.unwatched = c
 		}
 	}
 	j.watch = c

@@ -48,7 +48,6 @@ func (p *Pool) spill() {
 	for t, ok := p.popLane(); ok; t, ok = p.popLane() {
 		p.store(t, nil) // these queues refuse nothing
 	}
-	p.lane.Trim()
 }
 
 // openInbox follows the acceptance of a task that fits the lane. If that was a member of

@@ -35,7 +35,7 @@ type lines struct {
 	stalled  int // running tasks that wait for a task which the queue holds back
 	arrivals int64
 
-	common  [2]line          // as in share
+	common  *[2]line         // as in share
 	ranked  heap.Heap[*line] // by the room that they need, and then by their first tickets
 	untried list.List[line]  // those whose first task might take a free slot, and need no room
 	blocked list.List[waiter]
@@ -43,18 +43,18 @@ type lines struct {
 
 // lineFor returns the line in which t would wait for room.
 func (p *Pool) lineFor(t Task) *line {
-	both := &p.lines.common
+	both, a := &p.lines.common, (*account)(nil)
 	if key, apart := p.backlog.Key(t); apart {
-		a := p.accounts.Get(key)
-		if a.Data.lines == nil {
-			a.Data.lines = &[2]line{{account: a}, {account: a}}
-		}
-		both = a.Data.lines
+		a = p.accounts.Get(key)
+		both = &a.Data.lines
+	}
+	if *both == nil {
+		*both = &[2]line{{account: a}, {account: a}}
 	}
 	if t.job().early() {
-		return &both[1]
+		return &(*both)[1]
 	}
-	return &both[0]
+	return &(*both)[0]
 }
 
 // leads reports whether the newcomer t need not stand behind those in line.

@@ -281,7 +281,7 @@ func (p *Pool) finishItem(t Task) {
 	if p.lines.tickets > 0 { // the next task of its key may be able to start without room
 		if key, apart := p.backlog.Key(t); apart {
 			p.reopen(p.accounts.Find(key))
-		} else {
+		} else if p.lines.common != nil {
 			p.rank(&p.lines.common[0])
 		}
 	}

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +103,7 @@ func (p *Pool) admit(r *request) error {
 func (p *Pool) decide(r *request) (callerRuns bool, err error) {
 	if j := r.task.job(); j != nil && j.governed && p.nested(r) {
 		if err := p.adoptChild(r.caller, j); err != nil {
-			return false, notRun(err)
+			return false, cmp.Or(p.vet(r), notRun(err))
 		}
 	}
 	if c := r.task.cohort(); c != nil && c.overLimit() {

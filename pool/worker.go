@@ -77,6 +77,7 @@ func (w *worker) next() bool {
 			continue
 		}
 		r.runner.Rest()
+		p.lane.Trim()
 		if p.state == closed || p.crew.workers-p.waitingTasks() > p.limit() {
 			p.crew.workers--
 			r.node.Remove()

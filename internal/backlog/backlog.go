@@ -31,6 +31,7 @@ type Backlog[T any] struct {
 	shedder   queue.Shedder[T]
 	remover   queue.Remover[T]
 	evicter   queue.Evicter[T]
+	prunes    bool // the scheduler has no wrapper, which might have a bound of its own
 
 	isDead   func(T) bool
 	panicked func(value any) error
@@ -47,6 +48,7 @@ func (b *Backlog[T]) Adopt(q queue.Queue[T], isDead func(T) bool, panicked func(
 	b.keyer, _ = queue.As[queue.Keyer[T]](q)
 	if b.scheduler, _ = b.finisher.(queue.Scheduler[T]); b.scheduler != nil {
 		b.scheduler.Attach(b.discard)
+		_, b.prunes = q.(queue.Scheduler[T])
 	}
 }
 
@@ -109,7 +111,7 @@ func (b *Backlog[T]) Push(item T) (pushed bool) {
 	for !b.queue.Push(item) {
 		// The queue has a bound of its own, and tombstones count against that. A
 		// Scheduler has looked for those that matter.
-		if b.dead == 0 || b.remover == nil || b.scheduler != nil || b.fault != nil {
+		if b.dead == 0 || b.remover == nil || b.prunes || b.fault != nil {
 			return false
 		}
 		b.sweep()

@@ -106,16 +106,14 @@ func (l *Lane[T, Guest]) Pop() (item T) {
 	return item
 }
 
-// Trim gives back the memory of a burst, if the lane is empty and shut.
+// Trim gives back the memory of a burst that has been popped.
 func (l *Lane[T, Guest]) Trim() {
-	if cap(l.out) > keep && l.Len() == 0 {
+	if l.at == len(l.out) && cap(l.out) > keep {
 		l.out, l.at = nil, 0
 	}
 }
 
 func (l *Lane[T, Guest]) turn() {
-	if cap(l.out) > keep {
-		l.out = nil
-	}
+	l.Trim()
 	l.out, l.in, l.at, l.counted = l.in, l.out[:0], 0, 0
 }
