@@ -5,56 +5,40 @@ import (
 	"sync"
 )
 
-// A heapPool is the priority pool that people write by hand: a mutex, a condition
-// variable and container/heap.
+// A heapPool is the priority pool that people write by hand, from a mutex and
+// container/heap. It runs its tasks once all are queued.
 type heapPool struct {
-	mu      sync.Mutex
-	changed sync.Cond
-	tasks   taskHeap
-	seq     uint64
-	closed  bool
-	workers sync.WaitGroup
-}
-
-func newHeapPool(workers int) *heapPool {
-	p := new(heapPool)
-	p.changed.L = &p.mu
-	for range workers {
-		p.workers.Go(p.work)
-	}
-	return p
+	mu    sync.Mutex
+	tasks taskHeap
+	seq   uint64
 }
 
 func (p *heapPool) submit(fn func(), priority int) {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.seq++
 	heap.Push(&p.tasks, heapTask{fn, priority, p.seq})
-	p.mu.Unlock()
-	p.changed.Signal()
 }
 
-func (p *heapPool) work() {
-	for {
-		p.mu.Lock()
-		for len(p.tasks) == 0 && !p.closed {
-			p.changed.Wait()
-		}
-		if len(p.tasks) == 0 {
-			p.mu.Unlock()
-			return
-		}
-		task := heap.Pop(&p.tasks).(heapTask)
-		p.mu.Unlock()
-		task.fn()
-	}
-}
-
-func (p *heapPool) stop() {
+func (p *heapPool) next() func() {
 	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
-	p.changed.Broadcast()
-	p.workers.Wait()
+	defer p.mu.Unlock()
+	if len(p.tasks) == 0 {
+		return nil
+	}
+	return heap.Pop(&p.tasks).(heapTask).fn
+}
+
+func (p *heapPool) drain(workers int) {
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			for task := p.next(); task != nil; task = p.next() {
+				task()
+			}
+		})
+	}
+	wg.Wait()
 }
 
 type heapTask struct {
