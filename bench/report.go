@@ -129,6 +129,9 @@ func summary(verdicts []verdict) string {
 	met, judged := 0, 0
 	for _, v := range verdicts {
 		against, answer := "\t\t", ""
+		if len(v.rivals) > 2 {
+			v.rivals = append(v.rivals[:2], "…")
+		}
 		if v.rivals != nil {
 			against = fmt.Sprintf("%s\t%sx\t%sx %s", strings.Join(v.rivals, "/"), number(v.ratio), number(v.worst), v.worstCase)
 		}

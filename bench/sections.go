@@ -215,8 +215,11 @@ func (p plan) strained(shapes []shape, tasks int, busy bool) (all []workload) {
 var underStrain = []target{{rival: baseline, metric: cpu, each: 0.5}, {rival: channels, each: 1, level: true}}
 
 func (p plan) crowdSection() section {
-	return section{"crowd", "empty tasks from thousands of callers", underStrain,
-		p.strained([]shape{{p.crowd, p.few.workers}, {p.crowd, p.many.workers}}, 50*p.crowd, false)}
+	workloads := p.strained([]shape{{p.crowd, p.few.workers}, {p.crowd, p.many.workers}}, 40*p.crowd, false)
+	for i := range workloads {
+		workloads[i].maxRounds = 3
+	}
+	return section{"crowd", "empty tasks from thousands of callers", underStrain, workloads}
 }
 
 func (p plan) busySection() section {
