@@ -3,9 +3,15 @@
 // time and how long they wait, and draws a chart. A run takes under a minute.
 //
 //	go run ./examples/overload -chart docs/overload.png
+//
+// With -tenants it shows how long a quiet tenant waits beside one that floods the
+// pool, and beside one whose calls hang.
+//
+//	go run ./examples/overload -tenants -chart docs/tenants.png
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,7 +25,8 @@ import (
 var factors = []float64{0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2, 2.5, 3}
 
 func main() {
-	chart := flag.String("chart", "overload.png", "PNG `file` for the chart")
+	chart := flag.String("chart", "", "PNG `file` for the chart (default overload.png, or tenants.png)")
+	tenants := flag.Bool("tenants", false, "measure a quiet tenant's wait beside a noisy one")
 	seed := flag.Uint64("seed", 1, "seed of the load")
 	length := flag.Duration("length", 5*time.Second, "how long each load lasts")
 	flag.Parse()
@@ -28,9 +35,17 @@ func main() {
 		log.Fatalf("overload: unexpected argument %q", flag.Arg(0))
 	}
 
-	rounds, err := sweep(os.Stdout, factors, *seed, *length)
-	if err == nil {
-		err = drawChart(*chart, rounds)
+	var err error
+	if *tenants {
+		var scenes []scene
+		if scenes, err = besideNeighbours(os.Stdout, *seed, *length); err == nil {
+			err = drawTenants(cmp.Or(*chart, "tenants.png"), scenes, *length)
+		}
+	} else {
+		var rounds []round
+		if rounds, err = sweep(os.Stdout, factors, *seed, *length); err == nil {
+			err = drawChart(cmp.Or(*chart, "overload.png"), rounds)
+		}
 	}
 	if err != nil {
 		log.Fatal("overload: ", err)

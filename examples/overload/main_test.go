@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/plot/vg/draw"
 )
 
 func TestLoadIsSeeded(t *testing.T) {
@@ -49,25 +50,62 @@ func TestSweep(t *testing.T) {
 
 	path := filepath.Join(t.TempDir(), "chart.png")
 	require.NoError(t, drawChart(path, rounds))
+	assertCurves(t, path, marks)
+}
+
+// assertCurves looks for each mark's colour in the first panel of a chart.
+func assertCurves(t *testing.T, path string, marks []draw.GlyphStyle) {
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
 	image, err := png.Decode(bytes.NewReader(data))
 	require.NoError(t, err)
 	seen := map[color.Color]bool{}
 	for x := range image.Bounds().Dx() / 3 { // the first panel, without the legend
-		for y := range image.Bounds().Dy() * 3 / 4 {
+		for y := range image.Bounds().Dy() * 4 / 5 {
 			seen[color.RGBAModel.Convert(image.At(x, y))] = true
 		}
 	}
-	for i, s := range strategies {
-		assert.True(t, seen[marks[i].Color], "no curve for %s", s.name)
+	for i, mark := range marks {
+		assert.True(t, seen[mark.Color], "no curve for strategy %d", i)
 	}
+}
+
+func TestTenants(t *testing.T) {
+	const length = 2 * time.Second
+	var table strings.Builder
+	var scenes []scene
+	synctest.Test(t, func(t *testing.T) {
+		var err error
+		scenes, err = besideNeighbours(&table, 1, length)
+		require.NoError(t, err)
+	})
+	t.Log(table.String())
+	const fifo, fair, limits = 0, 1, 2
+	floods, hangs := scenes[0].results, scenes[1].results
+
+	assert.InEpsilon(t, room*taskTime/workers, floods[fifo].p99, 0.01, "the time to clear a full queue")
+	assert.Positive(t, floods[fifo].refused)
+	assert.LessOrEqual(t, floods[fair].p99, taskTime)
+	assert.Zero(t, floods[fair].refused)
+
+	assert.Greater(t, hangs[fifo].p99, 2*hangTime)
+	assert.InDelta(t, hangTime*3/4, hangs[fair].p99, float64(hangTime/4), "until a call that hangs gives up its worker")
+	for _, r := range []quietResult{floods[limits], hangs[limits]} {
+		assert.LessOrEqual(t, r.p99, taskTime)
+		assert.Zero(t, r.refused)
+	}
+
+	path := filepath.Join(t.TempDir(), "tenants.png")
+	require.NoError(t, drawTenants(path, scenes, length))
+	assertCurves(t, path, tenantMarks)
 }
 
 func TestLengthTooShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, length := range []time.Duration{-1, 0, taskTime} {
 			_, err := sweep(io.Discard, factors, 1, length)
+			assert.ErrorContains(t, err, "-length")
+			_, err = besideNeighbours(io.Discard, 1, length)
 			assert.ErrorContains(t, err, "-length")
 		}
 	})

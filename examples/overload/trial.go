@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/pool"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/queue/adaptive"
-	"github.com/sluice/sluice/queue/bounded"
 	"github.com/sluice/sluice/queue/fair"
 	"github.com/sluice/sluice/queue/fifo"
 	"github.com/sluice/sluice/queue/lifo"
@@ -50,59 +49,80 @@ type result struct {
 	lost     int           // tasks refused, evicted or shed
 }
 
-// compare offers one load to all strategies at once. Their tasks only sleep, so
-// they do not compete for the processor, and all meet the same noise.
+// compare offers one load to all strategies at once.
 func compare(load []request, length time.Duration) ([]result, error) {
-	results, errs := make([]result, len(strategies)), make([]error, len(strategies))
+	return atOnce(strategies, func(s strategy) (result, error) { return s.try(load, length) })
+}
+
+// atOnce tries strategies side by side. Their tasks only sleep, so they do not
+// compete for the processor, and all meet the same noise.
+func atOnce[R any](all []strategy, try func(strategy) (R, error)) ([]R, error) {
+	results, errs := make([]R, len(all)), make([]error, len(all))
 	var trials sync.WaitGroup
-	for i, s := range strategies {
-		trials.Go(func() { results[i], errs[i] = s.try(load, length) })
+	for i, s := range all {
+		trials.Go(func() { results[i], errs[i] = try(s) })
 	}
 	trials.Wait()
 	return results, errors.Join(errs...)
+}
+
+// newPool returns a pool that calls onDone for one task at a time.
+func (s strategy) newPool(onDone func(pool.Report)) (*pool.Pool, error) {
+	var mu sync.Mutex
+	return pool.New(pool.Config{
+		MaxWorkers: workers,
+		Queue:      s.newQueue(),
+		Capacity:   room,
+		Overflow:   s.overflow,
+		OnError:    func(pool.Task, error) {}, // drops are expected, and onDone counts them
+		OnDone: func(r pool.Report) {
+			mu.Lock()
+			defer mu.Unlock()
+			onDone(r)
+		},
+	})
+}
+
+// offer submits each request at its time, and returns those that p refused. Like
+// real clients, it does not slow down when the pool falls behind.
+func offer(p *pool.Pool, load []request, work func(request) time.Duration) (refused []request) {
+	start := time.Now()
+	for _, r := range load {
+		time.Sleep(r.at - time.Since(start))
+		task := func(ctx context.Context) error { time.Sleep(work(r)); return ctx.Err() }
+		if p.Submit(context.Background(), task, pool.Key(r.tenant), pool.Priority(r.priority), pool.Value(r)) != nil {
+			refused = append(refused, r)
+		}
+	}
+	return refused
 }
 
 // try offers the load to a new pool. Tasks that are unfinished at the end count
 // for nothing.
 func (s strategy) try(load []request, length time.Duration) (result, error) {
 	var (
-		mu           sync.Mutex
 		waits        []time.Duration
 		busy         time.Duration
 		inTime, shed int
 	)
-	p, err := pool.New(pool.Config{
-		MaxWorkers: workers,
-		Queue:      bounded.New(s.newQueue(), room),
-		Overflow:   s.overflow,
-		OnError:    func(pool.Task, error) {}, // drops are expected, and OnDone counts them
-		OnDone: func(r pool.Report) {
-			mu.Lock()
-			defer mu.Unlock()
-			switch {
-			case errors.Is(r.Err, pool.ErrEvicted):
-				shed++
-			case r.Err == nil:
-				waits = append(waits, r.Waited)
-				busy += r.Ran
-				if r.Waited+r.Ran <= deadline {
-					inTime++
-				}
+	p, err := s.newPool(func(r pool.Report) {
+		switch {
+		case errors.Is(r.Err, pool.ErrEvicted):
+			shed++
+		case r.Err == nil:
+			waits = append(waits, r.Waited)
+			busy += r.Ran
+			if r.Waited+r.Ran <= deadline {
+				inTime++
 			}
-		},
+		}
 	})
 	if err != nil {
 		return result{}, err
 	}
 
-	// Like real clients, the load does not slow down when the pool falls behind.
-	start, refused := time.Now(), 0
-	for _, r := range load {
-		time.Sleep(r.at - time.Since(start))
-		if p.Submit(context.Background(), work, pool.Key(r.tenant), pool.Priority(r.priority)) != nil {
-			refused++
-		}
-	}
+	start := time.Now()
+	refused := offer(p, load, func(request) time.Duration { return taskTime })
 	time.Sleep(length - time.Since(start))
 	p.Abort()
 	elapsed := time.Since(start)
@@ -119,11 +139,6 @@ func (s strategy) try(load []request, length time.Duration) (result, error) {
 		capacity: workers * float64(len(waits)) / busy.Seconds(),
 		p50:      waits[len(waits)/2],
 		p99:      waits[len(waits)*99/100],
-		lost:     refused + shed,
+		lost:     len(refused) + shed,
 	}, nil
-}
-
-func work(ctx context.Context) error {
-	time.Sleep(taskTime)
-	return ctx.Err()
 }
