@@ -28,6 +28,8 @@ var (
 		{"Async", true, viaFuture},
 		{"Group", true, viaGroup},
 		{"Map", true, viaMap},
+		{"MapChan", true, viaMapChan},
+		{"MapSlice", true, viaMapSlice},
 	}
 	// policyCalls are those that the pool's policy applies to.
 	policyCalls = append(calls{submitCall}, governedCalls...)
@@ -60,15 +62,40 @@ func viaGroup(p *pool.Pool, ctx context.Context, fn pool.Func, opts ...pool.Opti
 	return cmp.Or(refusal, g.Wait())
 }
 
-func viaMap(p *pool.Pool, ctx context.Context, fn pool.Func, opts ...pool.Option) (first error) {
-	each := func(ctx context.Context, i int) (int, error) { return i, fn(ctx) }
+func viaMap(p *pool.Pool, ctx context.Context, fn pool.Func, opts ...pool.Option) error {
+	_, errs := gather(pool.Map(ctx, p, count(1), forEachItem(fn), opts...))
+	return cmp.Or(errs...)
+}
+
+func viaMapChan(p *pool.Pool, ctx context.Context, fn pool.Func, opts ...pool.Option) error {
+	_, errs := gather(pool.MapChan(ctx, p, filled(1), forEachItem(fn), opts...))
+	return cmp.Or(errs...)
+}
+
+func viaMapSlice(p *pool.Pool, ctx context.Context, fn pool.Func, opts ...pool.Option) error {
+	_, err := pool.MapSlice(ctx, p, upTo(1), forEachItem(fn), opts...)
+	return err
+}
+
+// An itemFunc is what the maps call.
+type itemFunc = func(context.Context, int) (int, error)
+
+// forEachItem returns a function that calls fn, and gives the item as its result.
+func forEachItem(fn pool.Func) itemFunc {
 	if fn == nil {
-		each = nil
+		return nil
 	}
-	for _, err := range pool.Map(ctx, p, count(1), each, opts...) {
-		first = cmp.Or(first, err)
+	return func(ctx context.Context, i int) (int, error) { return i, fn(ctx) }
+}
+
+// filled returns a closed channel that holds 0, 1, ... n-1.
+func filled(n int) <-chan int {
+	items := make(chan int, n)
+	for i := range n {
+		items <- i
 	}
-	return first
+	close(items)
+	return items
 }
 
 func (cs calls) named(names ...string) calls {

@@ -51,7 +51,7 @@ func TestCancelledTaskIsReportedAtOnceAndFreesItsPlace(t *testing.T) {
 
 func TestTaskThatItsContextDropsMatchesErrNotRun(t *testing.T) {
 	// The end of the context of a group or a Map is their own error, not one task's.
-	governedCalls[:2].run(t, func(t *testing.T, c call) {
+	governedCalls.named("Do", "Async").run(t, func(t *testing.T, c call) {
 		r := start(t, pool.Config{})
 		r.Pause()
 		ctx, cancel := context.WithTimeoutCause(bg, time.Second, errBoom)

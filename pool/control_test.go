@@ -221,3 +221,16 @@ func TestStatsStayInRangeUnderLoad(t *testing.T) {
 		assert.EqualValues(t, submitters*2000, r.Stats().Accepted+r.Stats().Rejected)
 	})
 }
+
+func TestStatsTellOfPauseAndClosing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, pool.Config{MaxWorkers: 1})
+		r.Pause()
+		assert.Equal(t, pool.Stats{MaxWorkers: 1, Paused: true}, r.Stats())
+		r.Resume()
+		assert.Equal(t, pool.Stats{MaxWorkers: 1}, r.Stats())
+		r.Pause()
+		require.NoError(t, r.Close())
+		assert.Equal(t, pool.Stats{MaxWorkers: 1, Closing: true}, r.Stats())
+	})
+}

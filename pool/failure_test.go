@@ -135,3 +135,39 @@ func TestSentinelsAreDistinct(t *testing.T) {
 		}
 	}
 }
+
+// A codedError is an error type of a user's own.
+type codedError struct{ error }
+
+func (e codedError) Unwrap() error { return e.error }
+
+func TestErrNotRunNeverMatchesATaskThatRan(t *testing.T) {
+	for name, pass := range map[string]func(error) error{
+		"returned": func(err error) error { return codedError{err} },
+		"joined":   func(err error) error { return errors.Join(errBoom, codedError{err}) },
+		"panicked": func(err error) error { panic(codedError{err}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			everyCall.run(t, func(t *testing.T, c call) {
+				var reports record[pool.Report]
+				r, other := start(t, pool.Config{OnDone: reports.add}), deciding(policy.Reject.Decide).start(t, 1, 0)
+				other.occupy()
+				err := r.outcome(c, bg, func(ctx context.Context) error { return pass(other.Do(ctx, nop)) })
+				assertRanAndFailed(t, err, pool.ErrFull)
+				assertRanAndFailed(t, reports.all()[0].Err, pool.ErrFull)
+				assert.ErrorAs(t, err, new(codedError))
+				assert.ErrorContains(t, err, pool.ErrFull.Error())
+			})
+		})
+	}
+}
+
+func TestDoDoesNotPassOffAnotherPoolsRefusalAsItsOwn(t *testing.T) {
+	everySetup.run(t, func(t *testing.T, s setup) {
+		r := s.start(t, 1, 1)
+		r.submit(sleep(time.Second))
+		for range 2 { // first from the queue, then at once
+			assertRanAndFailed(t, r.Do(bg, func(context.Context) error { return pool.ErrFull }), pool.ErrFull)
+		}
+	})
+}

@@ -2,6 +2,7 @@ package pool_test
 
 import (
 	"context"
+	"iter"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -35,6 +36,7 @@ func TestNewNamesTheFieldAtFault(t *testing.T) {
 	}{
 		{pool.Config{MaxWorkers: -1}, "MaxWorkers is negative"},
 		{pool.Config{MinWorkers: -1}, "MinWorkers is negative"},
+		{pool.Config{Capacity: -1}, "Capacity is negative"},
 		{pool.Config{IdleTimeout: -1}, "IdleTimeout is negative"},
 		{pool.Config{MinWorkers: 3, MaxWorkers: 2}, "MinWorkers .* above MaxWorkers"},
 		{pool.Config{MinWorkers: runtime.GOMAXPROCS(0) + 1}, "MinWorkers .* above MaxWorkers"},
@@ -85,7 +87,8 @@ func TestNilTaskOrContextIsAnUncountedRefusal(t *testing.T) {
 func TestNilContextChangesNothing(t *testing.T) {
 	r := start(t, pool.Config{})
 	f := async(bg, r.Pool, nop)
-	for _, err := range []error{r.Wait(nilContext), r.Shutdown(nilContext), await(nilContext, f), r.Group(nilContext).Wait()} {
+	_, stopErr := r.Stop(nilContext)
+	for _, err := range []error{r.Wait(nilContext), r.Shutdown(nilContext), stopErr, await(nilContext, f), r.Group(nilContext).Wait()} {
 		assert.ErrorContains(t, err, "context is nil")
 	}
 	assert.NoError(t, await(bg, f))
@@ -96,7 +99,42 @@ func TestNilContextChangesNothing(t *testing.T) {
 func TestNilPoolOrInputIsAnError(t *testing.T) {
 	assert.ErrorContains(t, viaFuture(nil, bg, nop), "pool is nil")
 	assert.ErrorContains(t, viaMap(nil, bg, nop), "pool is nil")
-	_, errs := gather(pool.Map(bg, start(t, pool.Config{}).Pool, nil, double))
-	require.Len(t, errs, 1)
-	assert.ErrorContains(t, errs[0], "input is nil")
+	assert.ErrorContains(t, viaMapChan(nil, bg, nop), "pool is nil")
+	assert.ErrorContains(t, viaMapSlice(nil, bg, nop), "pool is nil")
+	p := start(t, pool.Config{}).Pool
+	for _, results := range []iter.Seq2[int, error]{pool.Map(bg, p, nil, double), pool.MapChan(bg, p, nil, double)} {
+		_, errs := gather(results)
+		require.Len(t, errs, 1)
+		assert.ErrorContains(t, errs[0], "input is nil")
+	}
+}
+
+func TestOptionThatDoesNotApplyIsAnErrorThatNamesIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		option pool.Option
+		takers []string
+	}{
+		"Unique":    {pool.Unique("id"), []string{"Submit", "TrySubmit"}},
+		"Unordered": {pool.Unordered(), []string{"Map", "MapChan"}},
+		"Window":    {pool.Window(1), []string{"Map", "MapChan"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			everyCall.named(c.takers...).run(t, func(t *testing.T, taker call) {
+				assert.NoError(t, start(t, pool.Config{}).outcome(taker, bg, nop, c.option))
+			})
+			everyCall.except(c.takers...).run(t, func(t *testing.T, other call) {
+				r := start(t, pool.Config{MaxWorkers: 1})
+				err := other.do(r.Pool, bg, r.forbidden, pool.Priority(1), c.option)
+				assert.ErrorContains(t, err, name)
+				assert.ErrorIs(t, err, pool.ErrNotRun)
+				assert.Equal(t, pool.Stats{MaxWorkers: 1}, r.Stats())
+			})
+		})
+	}
+}
+
+func TestNilRetryOrNotifySetsNothing(t *testing.T) {
+	everyCall.run(t, func(t *testing.T, c call) {
+		assert.ErrorIs(t, start(t, pool.Config{}).outcome(c, bg, fail, pool.Retry(nil), pool.Notify(nil)), errBoom)
+	})
 }

@@ -168,7 +168,7 @@ func TestGoroutinesOfOneTaskShareItsSlot(t *testing.T) {
 			return nil
 		}))
 		assert.Equal(t, 1, inside.peak())
-		assert.Equal(t, 12*time.Second, time.Since(began))
+		assert.Equal(t, time.Duration(3*len(governedCalls))*time.Second, time.Since(began))
 	})
 }
 

@@ -146,7 +146,7 @@ func TestEvictedTaskTellsItsCaller(t *testing.T) {
 }
 
 func TestEvictWithNoVictimRejects(t *testing.T) {
-	refuses := func(capacity int) func(*testing.T, setup) {
+	rejects := func(capacity int) func(*testing.T, setup) {
 		return func(t *testing.T, s setup) {
 			r := s.start(t, 1, capacity)
 			r.saturate()
@@ -154,12 +154,12 @@ func TestEvictWithNoVictimRejects(t *testing.T) {
 			assert.Equal(t, tally{rejected: 1}, r.tally())
 		}
 	}
-	t.Run("equal priorities", func(t *testing.T) { strategies.with(ranks).without(keyed).under(policy.Evict).run(t, refuses(2)) })
-	t.Run("capacity 0", func(t *testing.T) { strategies.with(sized).under(policy.Evict).run(t, refuses(0)) })
+	t.Run("equal priorities", func(t *testing.T) { strategies.with(ranks).without(keyed).under(policy.Evict).run(t, rejects(2)) })
+	t.Run("capacity 0", func(t *testing.T) { strategies.with(sized).under(policy.Evict).run(t, rejects(0)) })
 	t.Run("no Evicter", func(t *testing.T) {
 		strategies.without(evicts).run(t, func(t *testing.T, s setup) {
 			s.overflow = policy.Func(policy.Evict.Decide)
-			refuses(2)(t, s)
+			rejects(2)(t, s)
 		})
 	})
 }

@@ -345,3 +345,23 @@ func assertRanAndFailed(t *testing.T, err, reason error) {
 	assert.ErrorIs(t, err, reason)
 	assert.NotErrorIs(t, err, pool.ErrNotRun)
 }
+
+// stopwatch returns a function that tells how much of a bubble's time has passed.
+func stopwatch() func() time.Duration {
+	began := time.Now()
+	return func() time.Duration { return time.Since(began) }
+}
+
+// within returns a context that ends after d, at the latest with the test.
+func within(t *testing.T, parent context.Context, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(parent, d)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// endedContext returns the context of a task from c that has ended.
+func (r *rig) endedContext(c call) (kept context.Context) {
+	r.t.Helper()
+	require.NoError(r.t, r.outcome(c, bg, func(ctx context.Context) error { kept = ctx; return nil }, r.key()))
+	return kept
+}

@@ -37,6 +37,7 @@ const (
 	serializes                   // the tasks of a key run one at a time
 	bare                         // it is a Finisher and not a Scheduler, so it allows no nested wait
 	keyed                        // it keeps keys apart, and has limits for them
+	refuses                      // it shows its bound only in Push, so a task outside it takes no room
 	budgeted                     // its tasks share a budget
 	ranks                        // higher priorities go first
 	reverses                     // the newest goes first
@@ -75,7 +76,7 @@ var (
 		}),
 		wrapped("gods", allocates, func() taskQueue { return godsqueue.FromQueue[pool.Task](linkedlistqueue.New()) }),
 		wrapped("minimal", allocates, func() taskQueue { return new(minimalQueue) }),
-		{name: "selfbounded", traits: sized | removes | allocates, newQueue: func(capacity int) taskQueue {
+		{name: "selfbounded", traits: sized | removes | refuses | allocates, newQueue: func(capacity int) taskQueue {
 			return &selfBoundedQueue{capacity: capacity}
 		}},
 	}

@@ -221,13 +221,13 @@ func TestAbortReturnsUnownedTasksInQueueOrder(t *testing.T) {
 			owners = append(owners, r.spawnCall(c, bg, r.forbidden))
 			r.submit(r.forbidden, pool.Value(2*id+1), pool.StartBy(time.Now().Add(time.Minute)))
 		}
-		assert.Equal(t, s.inOrder(upTo(8)), valuesOf(r.Abort()))
+		assert.Equal(t, s.inOrder(upTo(2*len(governedCalls))), valuesOf(r.Abort()))
 		for _, owner := range owners {
 			assertNotRun(t, owner.result(), pool.ErrAborted)
 		}
 		time.Sleep(time.Hour)
 		assert.Empty(t, r.errs.all())
-		assert.Equal(t, tally{dropped: 12}, r.tally())
+		assert.Equal(t, tally{dropped: 3 * len(governedCalls)}, r.tally())
 	})
 }
 

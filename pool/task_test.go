@@ -2,7 +2,9 @@ package pool_test
 
 import (
 	"context"
+	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -102,4 +104,81 @@ func TestFuncOfAFuturesTaskLeavesTheFutureAlone(t *testing.T) {
 	assert.NoError(t, err)
 	assert.Equal(t, 2, runs)
 	assert.Equal(t, 1, value)
+}
+
+func TestOptionsSubmitTheSameTaskAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reports record[pool.Report]
+		first, second, elapsed := start(t, pool.Config{}), start(t, pool.Config{}), stopwatch()
+		first.submit(untilCancelled, append(sample.options(),
+			after(time.Minute), pool.Timeout(time.Second), again(2, 0), pool.Unique("id"), pool.Notify(reports.add))...)
+		tasks := first.Abort()
+		require.Len(t, tasks, 1)
+		for range 2 {
+			require.NoError(t, second.Submit(tasks[0].Context(), tasks[0].Func(), tasks[0].Options()...))
+		}
+		second.drain()
+		assert.Equal(t, time.Minute+2*time.Second, elapsed())
+		require.Len(t, reports.all(), 3)
+		assertNotRun(t, reports.all()[1].Err, pool.ErrReplaced)
+		assert.Equal(t, 2, reports.all()[2].Attempts)
+		assert.Equal(t, sample, propertiesOf(reports.all()[2].Task))
+	})
+}
+
+func TestPlainTaskHasNoOptions(t *testing.T) {
+	assert.Empty(t, pool.Task{}.Options())
+	assert.Empty(t, pool.NewTask(nop).Options())
+}
+
+func TestCurrentIsTheRunningTask(t *testing.T) {
+	for name, want := range map[string]properties{"plain": {}, "with options": sample} {
+		t.Run(name, func(t *testing.T) {
+			everyCall.run(t, func(t *testing.T, c call) {
+				r := start(t, pool.Config{})
+				opts := pool.NewTask(nop, want.options()...).Options()
+				ctx, _ := r.contextOf(c, withName(bg, "submitter"), opts...)
+				task, ok := pool.Current(within(t, ctx, time.Hour))
+				require.True(t, ok)
+				assert.Equal(t, want, propertiesOf(task))
+				assert.Equal(t, "submitter", nameOf(task.Context()))
+				assert.NotNil(t, task.Func())
+				r.finish()
+				_, ok = pool.Current(ctx)
+				assert.False(t, ok, "the task has ended")
+			})
+		})
+	}
+}
+
+func TestCurrentIsTheInnermostTask(t *testing.T) {
+	policyCalls.run(t, func(t *testing.T, c call) {
+		r, other := start(t, pool.Config{MaxWorkers: 1}), start(t, pool.Config{})
+		var keys record[string]
+		note := func(ctx context.Context) error {
+			task, _ := pool.Current(ctx)
+			keys.add(task.Key())
+			return nil
+		}
+		r.submit(func(ctx context.Context) error {
+			return errors.Join(c.do(r.Pool, ctx, note, pool.Key("child")), c.do(other.Pool, ctx, note, pool.Key("other")), note(ctx))
+		}, pool.Key("parent"))
+		r.drain()
+		other.drain()
+		assert.ElementsMatch(t, []string{"child", "other", "parent"}, keys.all())
+	})
+}
+
+func TestOutsideATaskThereIsNoCurrentOrAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, pool.Config{MaxWorkers: 1})
+		stale := r.endedContext(submitCall)
+		r.occupy() // the same worker has gone on to another task
+		for _, ctx := range []context.Context{nilContext, bg, stale} {
+			_, ok := pool.Current(ctx)
+			number, _ := pool.Attempt(ctx)
+			assert.False(t, ok)
+			assert.Zero(t, number)
+		}
+	})
 }
