@@ -25,7 +25,7 @@ type cohort struct {
 	owner   owner
 	parent  context.Context         // ctx is derived from it
 	cancel  context.CancelCauseFunc // ends ctx
-	creator taskctx.Mark            // the task that made it, if any
+	creator caller                  // the task that made it, if any
 	private bool                    // each member has a context of its own
 
 	_ [128]byte // members read the fields above as they start
@@ -53,7 +53,7 @@ type cohorts struct {
 // open readies a cohort for members that take their context from ctx. It needs no lock.
 func (c *cohort) open(p *Pool, ctx context.Context, owner owner) {
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
-	c.owner, c.parent, c.creator, c.line.cohort = owner, ctx, p.domain.Find(ctx), c
+	c.owner, c.parent, c.creator, c.line.cohort = owner, ctx, p.identify(ctx), c
 }
 
 // close ends the context of a cohort that has no members left.
@@ -202,18 +202,8 @@ func (p *Pool) meetLimit(r *request, c *cohort) (accepted bool, err error) {
 		return false, errLater
 	case !p.nested(r):
 		return false, p.block(r, c)
-	case r.mark == c.creator && !c.creatorIn && c.closing == 0:
-		// The creator waits, as with errgroup. But a member that uses the creator's context
-		// looks the same and would wait for itself, so the wait ends when Wait is called.
-		c.creatorIn = true
-		c.pending-- // not a member yet
-		w := wait{ctx: r.ctx, mark: r.mark, cohort: c, eager: true}
-		for err == nil && c.err == nil && c.closing == 0 && c.limit > 0 && c.pending-c.line.Len() >= c.limit {
-			err = p.await(&w)
-		}
-		c.creatorIn = false
-		p.wakeAll(&c.waiters, nil)
-		if c.pending++; err != nil {
+	case r.caller == c.creator && !c.creatorIn && c.closing == 0:
+		if err := p.holdCreator(r, c); err != nil {
 			return false, notRun(err)
 		}
 		if err := p.vet(r); err != nil || !c.overLimit() {
@@ -225,13 +215,30 @@ func (p *Pool) meetLimit(r *request, c *cohort) (accepted bool, err error) {
 	return true, nil
 }
 
+// holdCreator makes the task that made c wait at the limit, as with errgroup. A member that uses
+// the creator's context looks the same and would wait for itself, so awaitMembers ends the wait.
+func (p *Pool) holdCreator(r *request, c *cohort) (err error) {
+	c.creatorIn = true
+	c.pending-- // not a member yet
+	defer func() {
+		c.creatorIn = false
+		c.pending++
+		p.wakeAll(&c.waiters, nil)
+	}()
+	w := wait{ctx: r.ctx, caller: r.caller, cohort: c, eager: true}
+	for err == nil && c.err == nil && c.closing == 0 && c.limit > 0 && c.pending-c.line.Len() >= c.limit {
+		err = p.await(&w)
+	}
+	return err
+}
+
 // awaitMembers waits until c has no member left. It releases the lock meanwhile.
 func (p *Pool) awaitMembers(c *cohort) {
 	if c.closing++; c.creatorIn {
 		p.wakeAll(&c.waiters, nil)
 	}
 	defer func() { c.closing-- }()
-	for w := (wait{mark: c.creator, cohort: c, inline: true}); c.pending > 0 || c.creatorIn; {
+	for w := (wait{caller: c.creator, cohort: c, inline: true}); c.pending > 0 || c.creatorIn; {
 		_ = p.await(&w) // it has no context, and each member was allowed as it came
 	}
 }

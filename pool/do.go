@@ -20,11 +20,12 @@ func (p *Pool) Do(ctx context.Context, fn Func, opts ...Option) error {
 	if err := kinds.check(taskOptions, "Do"); err != nil {
 		return err
 	}
-	mark := p.domain.Find(ctx)
-	if mark != nil {
+	who := p.identify(ctx)
+	if who != (caller{}) {
 		ctx.Done() // or each Err would ask every ancestor in turn
+		defer who.visit()()
 	}
-	if mark == nil && kinds&(planOptions&^optionTimeout) == 0 && !p.hooked && ctx.Err() == nil {
+	if who.mark == nil && kinds&(planOptions&^optionTimeout) == 0 && !p.hooked && ctx.Err() == nil {
 		if ran, err := p.doAtOnce(p.newTask(ctx, fn, kinds, priority, opts)); ran {
 			return err
 		}
@@ -34,10 +35,10 @@ func (p *Pool) Do(ctx context.Context, fn Func, opts ...Option) error {
 	j := &c.job
 	j.fn, j.owner, j.inCaller = fn, c, true
 	p.prepare(j, ctx, kinds, priority, opts)
-	r := request{ctx: ctx, task: j.task(), overflow: p.overflow, mark: mark}
+	r := request{ctx: ctx, task: j.task(), overflow: p.overflow, caller: who}
 	p.lock()
 	defer p.unlockAndReport()
-	if _, lender := p.lenderOf(mark); lender != nil {
+	if _, lender := p.lenderFor(who); lender != nil {
 		r.overflow = policy.Block // it needs no room, since it has a slot
 		if p.doNested(&r, lender); j.state == jobEnded {
 			return c.err
@@ -48,7 +49,7 @@ func (p *Pool) Do(ctx context.Context, fn Func, opts ...Option) error {
 			return err
 		}
 	}
-	_ = p.awaitJob(&wait{ctx: ctx, mark: mark, job: j, inline: true}) // a job of Do's always ends
+	_ = p.awaitJob(&wait{ctx: ctx, caller: who, job: j, inline: true}) // a job of Do's always ends
 	return c.err
 }
 
@@ -73,6 +74,7 @@ func (p *Pool) doNested(r *request, lender *parent) {
 	}
 	p.counts.accepted++
 	p.lend(lender, j)
+	lender.visited = r.caller.other != nil
 	lender.waits++
 	defer func() {
 		lender.waits--

@@ -47,7 +47,7 @@ func (p *promise[T]) discarding() Func {
 func (p *promise[T]) forget() { p.fn = nil }
 
 func (p *promise[T]) claim(err error) bool {
-	if hasPanic(err) {
+	if plan := p.job.plan; hasPanic(err) && (plan == nil || plan.notify == nil) {
 		p.future.unseen = logIfCollected(p.future, err)
 	}
 	return true
@@ -114,13 +114,14 @@ func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
 
 func (f *Future[T]) await(ctx context.Context) error {
 	p, done := f.pool, ctx.Done()
-	mark := p.domain.Find(ctx)
+	who := p.identify(ctx)
+	defer who.visit()()
 	p.lock()
 	defer p.unlock()
 	if f.job == nil {
 		return nil
 	}
-	return p.awaitJob(&wait{ctx: ctx, mark: mark, job: f.job, inline: done == nil || done == f.job.ctx.Done()})
+	return p.awaitJob(&wait{ctx: ctx, caller: who, job: f.job, inline: done == nil || done == f.job.ctx.Done()})
 }
 
 // Done returns a channel that is closed when the future resolves. A task that

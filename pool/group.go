@@ -19,8 +19,9 @@ type Group struct {
 // A round is a group's members up to a Wait, and their verdict.
 type round struct {
 	cohort
-	pool *Pool
-	over bool // Wait has returned nil, so the next member starts a new round
+	pool    *Pool
+	watched bool // the end of each member is of interest
+	over    bool // Wait has returned nil, so the next member starts a new round
 
 	first  error                 // the first failure of any kind
 	real   atomic.Pointer[error] // the first that does not just repeat the end of the context
@@ -90,10 +91,10 @@ func (g *Group) add(ctx context.Context, fn Func, opts []Option, overflow policy
 		t = r.member(fn, kinds, priority, opts)
 	}
 	req := request{ctx: ctx, task: t, overflow: overflow, timid: overflow == tryPolicy}
-	if r.creator != nil {
+	if r.creator.mark != nil {
 		// Wait could not pass its slot to a blocked call, so no call may be an outsider's.
-		if req.mark = p.domain.Find(ctx); req.mark == nil {
-			req.mark = r.creator
+		if req.caller = p.identify(ctx); req.caller.mark == nil {
+			req.caller = r.creator
 		}
 	}
 	if err = p.admit(&req); err == errLater {
@@ -106,7 +107,7 @@ func (g *Group) add(ctx context.Context, fn Func, opts []Option, overflow policy
 // member returns a task for the round. A member has a job only if the pool must be able to
 // find it by itself. It needs no lock.
 func (r *round) member(fn Func, kinds optionKind, priority int, opts []Option) Task {
-	if p := r.pool; kinds&^optionPriority != 0 || r.creator != nil || p.hooked || p.backlog.Keyed() {
+	if p := r.pool; kinds&^optionPriority != 0 || r.creator.mark != nil || r.watched || p.hooked || p.backlog.Keyed() {
 		j := &job{fn: fn, member: &r.cohort}
 		p.prepare(j, r.ctx, kinds, priority, opts)
 		return j.task()
@@ -144,6 +145,7 @@ func (g *Group) SetLimit(n int) {
 //
 // Wait may be called again, and a group that has not failed may be given more members.
 func (g *Group) Wait() error {
+	defer g.round.Load().creator.visit()()
 	g.pool.lock()
 	defer g.pool.unlock()
 	return g.round.Load().wait()

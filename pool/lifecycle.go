@@ -49,10 +49,10 @@ func (p *Pool) Wait(ctx context.Context) error {
 	if ctx == nil {
 		return errWaitNilContext
 	}
-	mark := p.domain.Find(ctx)
+	who := p.identify(ctx)
 	p.lock()
 	defer p.unlock()
-	if p.callerOf(mark) != nil {
+	if p.parentFor(who) != nil {
 		return errSelfWait
 	}
 	if !p.idle() && !p.sleepAmong(ctx, &p.ending.watchers) {
@@ -99,14 +99,14 @@ func (p *Pool) end(ctx context.Context, to state) (tasks []Task, err error) {
 	if ctx == nil {
 		return nil, errWaitNilContext
 	}
-	mark, e := p.domain.Find(ctx), &p.ending
+	who, e := p.identify(ctx), &p.ending
 	p.lock()
 	defer p.unlock()
 	was := p.state
 	if p.refuse(to); was < stopping && to == stopping {
 		p.sortOut()
 	}
-	if p.callerOf(mark) != nil {
+	if p.parentFor(who) != nil {
 		return nil, errSelfWait
 	}
 	if to == stopping {

@@ -162,7 +162,10 @@ func (p *Pool) block(r *request, c *cohort) error {
 		p.setAlarm(j)
 	}
 
-	switch err := p.sleep(w, func() bool { return w.Sleep(done, memberDone) }, nil); {
+	switch err := p.sleep(w, func() bool {
+		defer r.caller.visit()()
+		return w.Sleep(done, memberDone)
+	}, nil); {
 	case err == errAdmitted:
 		return nil
 	case err == nil:

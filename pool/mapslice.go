@@ -63,19 +63,22 @@ type loop struct {
 	do func(ctx context.Context, s span, stop *atomic.Bool) (next int, err error)
 
 	mu      sync.Mutex
-	left    []span       // what no batch has taken; the last comes first
+	left    []span // what no batch has taken; the last comes first
+	failed  atomic.Bool
 	waiting atomic.Int64 // the items in left
 }
 
 // run submits tasks until all items are done, or one has failed. It takes the lock.
 func (l *loop) run(kinds optionKind, priority int, opts []Option) (err error) {
+	l.watched = true
 	p, batch := l.pool, l.member(l.batch, kinds, priority, opts)
+	defer l.creator.visit()()
 	p.lock()
 	defer p.unlockAndReport()
 	defer func() { err = l.wait() }() // also if an item that runs here calls Goexit
 	terms := p.backlog.Terms(batch)
 	single := kinds&^optionPriority != 0 || terms.Limited || terms.Shared
-	w := wait{mark: l.creator, cohort: &l.cohort, eager: true}
+	w := wait{caller: l.creator, cohort: &l.cohort, eager: true}
 	for next := 0; ; {
 		// A batch that is running may give items back, so the end is when none is.
 		left, most := int(l.waiting.Load()), p.limit()
@@ -85,7 +88,7 @@ func (l *loop) run(kinds optionKind, priority int, opts []Option) (err error) {
 		switch {
 		case l.first != nil || left == 0 && l.pending == 0:
 			return nil
-		case left == 0 || l.pending >= most || !single && l.pending >= l.size:
+		case left == 0 || l.failed.Load() || l.pending >= most || !single && l.pending >= l.size:
 			_ = p.await(&w) // it has no context, and each member was allowed as it came
 		case !single:
 			_ = p.feed(&l.cohort, l.member(l.batch, kinds, priority, opts), false) // the round has the refusal
@@ -139,9 +142,13 @@ func (l *loop) batch(ctx context.Context) error {
 			}
 		}
 		next, err := l.do(ctx, s, &stop)
-		if err != nil || stop.Load() {
-			l.giveBack(span{next, s.to})
+		if err != nil {
+			l.failed.Store(true) // the context ends only after the hooks
 			return err
+		}
+		if stop.Load() {
+			l.giveBack(span{next, s.to})
+			return nil
 		}
 		took := clock.Now().Sub(now)
 		if now = now.Add(took); took < quantum/8 {
@@ -169,7 +176,7 @@ func (l *loop) abandon(ctx context.Context) error {
 func (l *loop) take(n int) span {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.left) == 0 {
+	if len(l.left) == 0 || l.failed.Load() {
 		return span{}
 	}
 	last := &l.left[len(l.left)-1]

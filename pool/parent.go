@@ -1,13 +1,6 @@
 package pool
 
-import (
-	"context"
-	"reflect"
-
-	"github.com/sluice/sluice/internal/callers"
-	"github.com/sluice/sluice/internal/list"
-	"github.com/sluice/sluice/internal/taskctx"
-)
+import "github.com/sluice/sluice/internal/list"
 
 // maxExcess is how many tasks a task may submit beyond the room, or a group may have beyond
 // its limit, before the submitter waits. It goes on when half of them have moved up.
@@ -16,7 +9,7 @@ const maxExcess = 4096
 // A parent is the record of a running task that uses its own pool. It is made by the first
 // nested call that needs it.
 type parent struct {
-	ctx   context.Context // its submitter's, for the labels, until it has ended
+	run   *run // until it has ended
 	ended bool
 	extra bool // it runs on the slot of a caller-runs task
 	waits int  // calls in which it waits
@@ -27,6 +20,9 @@ type parent struct {
 	heirOf  *job              // whose slot it will get
 	node    list.Node[parent] // in Pool.resumers
 	sharers list.List[waiter] // its other goroutines, which would pass it on next
+
+	visits  int  // its waits for another pool
+	visited bool // the slot was last passed on by a task of another pool
 
 	// Back-pressure.
 	excess    int // tasks that it has submitted and that have no room yet
@@ -49,8 +45,7 @@ func (p *Pool) parentOf(r *run) *parent {
 	if r.parent != nil {
 		return r.parent
 	}
-	pa, j := &parent{extra: r.extra}, r.task.job()
-	pa.ctx, _ = r.task.context()
+	pa, j := &parent{run: r, extra: r.extra}, r.task.job()
 	if j != nil && j.host != nil {
 		h := j.host
 		pa.host, pa.key, pa.keyed, pa.limited, pa.shared, pa.pinned = h, h.key, h.keyed, h.limited, h.shared, h.pinned
@@ -66,72 +61,6 @@ func (p *Pool) parentOf(r *run) *parent {
 	}
 	r.parent = pa
 	return pa
-}
-
-func runOf(mark taskctx.Mark) *run { return mark.Runner().Holder.(*run) }
-
-// callerOf returns the task that is making a call with the given mark, or nil for an outsider.
-func (p *Pool) callerOf(mark taskctx.Mark) *parent {
-	switch {
-	case mark == nil:
-		return nil
-	case mark.Live():
-		return p.parentOf(runOf(mark))
-	}
-	return p.standIn(mark)
-}
-
-// lenderOf returns the running task that mark names, and the task whose slot the calling
-// goroutine may pass on. Either may be nil.
-func (p *Pool) lenderOf(mark taskctx.Mark) (named, lender *parent) {
-	if mark == nil {
-		return nil, nil
-	}
-	if mark.Live() {
-		if named = p.parentOf(runOf(mark)); !named.away {
-			return named, named
-		}
-	}
-	return named, p.standIn(mark)
-}
-
-var (
-	performName = reflect.TypeFor[Pool]().PkgPath() + ".(*Pool).perform"
-	workName    = reflect.TypeFor[Pool]().PkgPath() + ".(*worker).work"
-)
-
-// standIn is for a call with the context of a task that has no slot to pass on. The caller
-// may be a goroutine beside that task, which has no slot either. Or it may be a child that
-// uses its parent's context, as errgroup has taught people to, and has a slot of its own.
-//
-// The stack tells whether a task's goroutine is calling, though not whose. Any descendant
-// whose stack would look the same will do, since slots are all alike.
-func (p *Pool) standIn(mark taskctx.Mark) *parent {
-	tasks, workers := callers.Count(performName, workName)
-	if tasks == 0 {
-		return nil
-	}
-	depth := tasks - workers
-	for r := range p.runs.All {
-		alike := r.depth == depth || r.depth == unknownDepth && depth > 0
-		if r.busy && alike && (r.parent == nil || !r.parent.away) && p.descends(r, mark) {
-			r.depth = depth
-			return p.parentOf(r)
-		}
-	}
-	return nil
-}
-
-// descends reports whether r's task was submitted with mark, or by a task that descends from it.
-func (p *Pool) descends(r *run, mark taskctx.Mark) bool {
-	for {
-		ctx, _ := r.task.context()
-		from := p.domain.Find(ctx)
-		if from == mark || from == nil || !from.Live() {
-			return from == mark
-		}
-		r = runOf(from)
-	}
 }
 
 // adoptChild records that pa submits j, for which it will wait. On a queue that limits keys,
@@ -176,12 +105,12 @@ func (p *Pool) overflowInto(c *cohort, r *request) {
 	case c != nil:
 		p.lineUp(r.task, c, nil)
 	case j.early(): // in line it could miss its time
-		r.caller.excess++
-		j.parent, j.excess = r.caller, true
+		r.parent.excess++
+		j.parent, j.excess = r.parent, true
 		p.readmit(r.task)
 	default:
-		r.caller.excess++
-		p.lineUp(r.task, nil, r.caller)
+		r.parent.excess++
+		p.lineUp(r.task, nil, r.parent)
 	}
 }
 
@@ -195,8 +124,8 @@ func (p *Pool) relieve(pa *parent) {
 // holdProducer makes a task wait that has submitted too much, unless that could deadlock the
 // pool. The task is accepted already, so the end of r.ctx only cuts the wait short.
 func (p *Pool) holdProducer(r *request) {
-	pa, c := r.caller, r.task.cohort()
-	w := wait{ctx: r.ctx, mark: r.mark}
+	pa, c := r.parent, r.task.cohort()
+	w := wait{ctx: r.ctx, caller: r.caller}
 	switch {
 	case r.overflow == tryPolicy:
 	case pa.excess >= maxExcess && !pa.pinned:
@@ -213,7 +142,7 @@ func (p *Pool) holdProducer(r *request) {
 
 // endParent records that the task of pa has ended, and reports whether it has a slot to free.
 func (p *Pool) endParent(pa *parent) bool {
-	pa.ended, pa.ctx = true, nil
+	pa.ended, pa.run = true, nil
 	p.dismissPasser(pa)
 	p.wakeAll(&pa.sharers, nil)
 	return !pa.away

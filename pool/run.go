@@ -93,8 +93,8 @@ func (p *Pool) begin(r *run, t Task, isDo bool) *run {
 func (p *Pool) runHere(r *run, lender *parent) error {
 	if lender != nil {
 		r.extra = lender.extra
-		if !r.isDo {
-			r.labels = lender.ctx
+		if !r.isDo && !lender.ended {
+			r.labels, _ = lender.run.task.context()
 		}
 	}
 	p.unlock()
@@ -112,9 +112,7 @@ func (p *Pool) runHere(r *run, lender *parent) error {
 			r.node.Remove()
 		}
 		if heir && lender.away { // a goroutine beside the task still has the slot
-			s := p.passer(lender)
-			p.wake(s, nil)
-			_ = p.sleep(s, func() bool { return s.Sleep(nil, nil) }, nil)
+			p.awaitSlot(lender)
 		}
 	}()
 	p.perform(r)

@@ -1,10 +1,6 @@
 package pool
 
-import (
-	"context"
-
-	"github.com/sluice/sluice/internal/taskctx"
-)
+import "context"
 
 // The slot rule: a task that waits for another passes its slot on, and takes over that
 // task's slot when it ends.
@@ -21,7 +17,7 @@ import (
 // task's excess to find room.
 type wait struct {
 	ctx    context.Context // may end the wait; may be nil
-	mark   taskctx.Mark    // the calling task, or nil
+	caller caller
 	job    *job
 	cohort *cohort
 	excess *parent
@@ -43,20 +39,23 @@ func (p *Pool) await(w *wait) error {
 		p.runHere(p.begin(p.spareRun(), j.task(), true), j.heir)
 		return nil
 	}
-	named, pa := p.lenderOf(w.mark)
-	if caller := first(pa, named); caller != nil {
+	named, pa := p.lenderFor(w.caller)
+	if task := first(pa, named); task != nil {
 		if w.job != nil {
-			if err := p.mayWait(caller, w.job, w.job.parent == caller || w.job.parent == named); err != nil {
+			if err := p.mayWait(task, w.job, w.job.parent == task || w.job.parent == named); err != nil {
 				return err
 			}
 		}
-		caller.waits++
+		task.waits++
 		defer func() {
-			caller.waits--
+			task.waits--
 			p.offerSlot(named)
 		}()
 	}
 	next := w.unstarted()
+	if pa != nil {
+		pa.visited = w.caller.other != nil
+	}
 	if pa != nil && next != nil && !p.paused && p.mayBorrow(pa, next) {
 		p.withdraw(next)
 		// If a limit counts the two as one, the waiter must not go on beside the borrower.
@@ -131,7 +130,7 @@ func (w *wait) heirless() *job {
 
 // sleepOn puts s among the waiters for what w waits for, and sleeps.
 func (p *Pool) sleepOn(w *wait, s *waiter) error {
-	switch s.eager, s.nested = s.eager || w.eager, w.mark != nil && w.mark.Live(); {
+	switch s.eager, s.nested = s.eager || w.eager, w.caller.live(); {
 	case w.job != nil:
 		w.job.waiters.PushBack(&s.nodes[0], s)
 	case w.cohort != nil:
@@ -169,7 +168,7 @@ func (p *Pool) awaitJob(w *wait) error {
 		p.cancel(j, obstacle)
 		w.ctx, w.block = nil, nil // what is left are its hooks, or its turn in Do
 		if j.state == jobDropped {
-			w.mark = nil
+			w.caller = caller{}
 		}
 	}
 	return nil
@@ -215,6 +214,13 @@ func (p *Pool) reclaim(pa *parent, byTask bool) {
 	} else {
 		p.resumers.PushBack(&pa.node, pa)
 	}
+}
+
+// awaitSlot releases the lock until pa, whose slot is gone, has been given the next free one.
+func (p *Pool) awaitSlot(pa *parent) {
+	s := p.passer(pa)
+	p.wake(s, nil)
+	_ = p.sleep(s, func() bool { return s.Sleep(nil, nil) }, nil)
 }
 
 // regain gives pa a slot again, and lets the goroutine that passed it on go on.

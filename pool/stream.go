@@ -151,6 +151,7 @@ func (s *stream[In, Out]) finish() {
 			}
 		}
 	}()
+	defer s.creator.visit()()
 	p.lock()
 	defer p.unlockAndReport()
 	defer s.close(nil)
@@ -191,6 +192,7 @@ func (s *stream[In, Out]) add(input In) bool {
 }
 
 func (s *stream[In, Out]) submit(i *item[In, Out]) error {
+	defer s.creator.visit()()
 	s.pool.lock()
 	defer s.pool.unlockAndReport()
 	return s.pool.feed(&s.cohort, i.job.task(), s.eager)
@@ -200,10 +202,10 @@ func (s *stream[In, Out]) submit(i *item[In, Out]) error {
 // and evicts nothing: feed waits for one of those to end instead, and returns errLater.
 func (p *Pool) feed(c *cohort, t Task, eager bool) error {
 	busy := c.pending
-	r := request{ctx: c.ctx, task: t, overflow: p.overflow, timid: busy > 0, eager: eager}
+	r := request{ctx: c.ctx, task: t, overflow: p.overflow, caller: c.creator, timid: busy > 0, eager: eager}
 	err := p.admit(&r)
 	if err == errLater && c.pending == busy {
-		_ = p.await(&wait{ctx: c.ctx, mark: c.creator, cohort: c, eager: true}) // the next try has the error
+		_ = p.await(&wait{ctx: c.ctx, caller: c.creator, cohort: c, eager: true}) // the next try has the error
 	}
 	return err
 }
@@ -264,7 +266,8 @@ func (s *stream[In, Out]) collect() {
 // await waits until a result may be due, or until block, which may be nil, gives up.
 func (s *stream[In, Out]) await(block func(<-chan struct{}) bool) {
 	p := s.pool
-	w := wait{ctx: s.ctx, mark: s.creator, cohort: &s.cohort, eager: true, block: block}
+	w := wait{ctx: s.ctx, caller: s.creator, cohort: &s.cohort, eager: true, block: block}
+	defer s.creator.visit()()
 	p.lock()
 	defer p.unlock()
 	if s.unordered && s.ends.Len() > 0 {
@@ -291,7 +294,7 @@ func (s *stream[In, Out]) idle(receive func(<-chan struct{}) bool) bool {
 	if s.starved { // a task's own map may go on while the pool drains
 		s.pool.lock()
 		defer s.pool.unlock()
-		s.starved = s.pool.state == closed || s.pool.callerOf(s.creator) == nil
+		s.starved = s.pool.state == closed || s.pool.parentFor(s.creator) == nil
 	}
 	return !s.over && !s.starved
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice/sluice/internal/taskctx"
 	"github.com/sluice/sluice/policy"
 )
 
@@ -61,15 +60,15 @@ type request struct {
 	task     Task
 	ctx      context.Context // bounds the wait for room
 	overflow policy.Policy
-	mark     taskctx.Mark // the task that is calling, if it is not the one of ctx
+	caller   caller // if it is zero, ctx tells
 
 	// A timid request would sooner try again later than be refused or evict. It gets
 	// errLater, and counts for nothing. An eager one also gives up its wait for room in
 	// that way when a member of its cohort ends.
 	timid, eager bool
 
-	caller *parent // the task that is calling, or nil for an outsider
-	looked bool    // for caller
+	parent *parent // the task that is calling, or nil for an outsider
+	looked bool    // for parent
 }
 
 var errLater = errors.New("pool: try again later")
@@ -94,7 +93,7 @@ func (p *Pool) admit(r *request) error {
 	callerRuns := false
 	if callerRuns, err = p.decide(r); callerRuns {
 		p.runInSubmitter(r)
-	} else if err == nil && r.caller != nil {
+	} else if err == nil && r.parent != nil {
 		p.holdProducer(r)
 	}
 	return err
@@ -102,7 +101,7 @@ func (p *Pool) admit(r *request) error {
 
 func (p *Pool) decide(r *request) (callerRuns bool, err error) {
 	if j := r.task.job(); j != nil && j.governed && p.nested(r) {
-		if err := p.adoptChild(r.caller, j); err != nil {
+		if err := p.adoptChild(r.parent, j); err != nil {
 			return false, cmp.Or(p.vet(r), notRun(err))
 		}
 	}
@@ -143,12 +142,12 @@ func (p *Pool) decide(r *request) (callerRuns bool, err error) {
 // nested reports whether a task of this pool is making the request.
 func (p *Pool) nested(r *request) bool {
 	if !r.looked {
-		if r.mark == nil {
-			r.mark = p.domain.Find(r.ctx)
+		if r.caller == (caller{}) {
+			r.caller = p.identify(r.ctx)
 		}
-		r.caller, r.looked = p.callerOf(r.mark), true
+		r.parent, r.looked = p.parentFor(r.caller), true
 	}
-	return r.caller != nil && !r.caller.ended
+	return r.parent != nil && !r.parent.ended
 }
 
 // try accepts the task if there is room, or refuses it if it may not come in at all.
@@ -241,7 +240,7 @@ func (p *Pool) evictFor(r *request) error {
 // mayRunInSubmitter reports whether CallerRuns applies. If so, the queue counts the
 // task as running.
 func (p *Pool) mayRunInSubmitter(r *request) bool {
-	recursive := p.nested(r) && r.caller.extra
+	recursive := p.nested(r) && r.parent.extra
 	return !recursive && !p.paused && !r.task.job().early() &&
 		!p.backlog.Terms(r.task).Ordered && p.backlog.Start(r.task)
 }

@@ -113,6 +113,14 @@ func (t Task) StartBy() time.Time {
 	return time.Time{}
 }
 
+// StartAt returns what the [StartAt] option set, or the zero time.
+func (t Task) StartAt() time.Time {
+	if plan := t.plan(); plan != nil {
+		return plan.startAt
+	}
+	return time.Time{}
+}
+
 // Options returns the options that the task was submitted with, to submit it again.
 func (t Task) Options() (opts []Option) {
 	add := func(set bool, o Option) {
