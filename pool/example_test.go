@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"log"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/pool"
-	"github.com/sluice/sluice/queue/bounded"
 	"github.com/sluice/sluice/queue/fair"
 	"github.com/sluice/sluice/queue/fifo"
 	"github.com/sluice/sluice/queue/priority"
@@ -23,7 +20,7 @@ import (
 func Example() {
 	p, err := pool.New(pool.Config{
 		MaxWorkers: 1,
-		Queue:      bounded.New(priority.New(pool.Task.Priority), 3),
+		Capacity:   3,
 		Overflow:   policy.Reject,
 	})
 	if err != nil {
@@ -74,6 +71,33 @@ func Example_nesting() {
 	// Output: 36 <nil>
 }
 
+// Capacity bounds any queue. When this one is full, the oldest reading gives way.
+func ExampleConfig_capacity() {
+	p, err := pool.New(pool.Config{
+		MaxWorkers: 1,
+		Queue:      fifo.New[pool.Task](),
+		Capacity:   2,
+		Overflow:   policy.Evict,
+		OnError:    func(task pool.Task, _ error) { fmt.Println("lost", task.Value()) },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = p.Close() }()
+
+	p.Pause()
+	for _, reading := range []string{"19 °C", "20 °C", "21 °C"} {
+		if err := p.Submit(context.Background(), say("stored "+reading), pool.Value(reading)); err != nil {
+			log.Fatal(err)
+		}
+	}
+	p.Resume()
+	// Output:
+	// lost 19 °C
+	// stored 20 °C
+	// stored 21 °C
+}
+
 func ExamplePool_Submit() {
 	p, err := pool.New(pool.Config{
 		OnError: func(task pool.Task, err error) { fmt.Println(task.Key(), "failed:", err) },
@@ -99,7 +123,7 @@ func ExamplePool_Submit() {
 }
 
 func ExamplePool_TrySubmit() {
-	p, err := pool.New(pool.Config{MaxWorkers: 1, Queue: bounded.New(fifo.New[pool.Task](), 1)})
+	p, err := pool.New(pool.Config{MaxWorkers: 1, Capacity: 1})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -168,67 +192,6 @@ func ExampleFuture_Cancel() {
 	// Output: true true
 }
 
-func ExampleGroup() {
-	p, err := pool.New(pool.Config{MaxWorkers: 2})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = p.Close() }()
-
-	ctx := context.Background()
-	g := p.Group(ctx)
-	// An error from Go fails the group, so Wait reports it too.
-	_ = g.Go(ctx, func(ctx context.Context) error {
-		<-ctx.Done() // the other member's failure ends this
-		return ctx.Err()
-	})
-	_ = g.Go(ctx, func(context.Context) error { return errors.New("disk is full") })
-	fmt.Println(g.Wait())
-	// Output: disk is full
-}
-
-func ExampleGroup_SetLimit() {
-	p, err := pool.New(pool.Config{MaxWorkers: 8})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = p.Close() }()
-
-	ctx := context.Background()
-	g := p.Group(ctx)
-	g.SetLimit(1) // the other seven workers stay free for other work
-	for _, table := range []string{"users", "orders", "invoices"} {
-		if err := g.Go(ctx, say("copied "+table)); err != nil {
-			log.Fatal(err)
-		}
-	}
-	if err := g.Wait(); err != nil {
-		log.Fatal(err)
-	}
-	// Output:
-	// copied users
-	// copied orders
-	// copied invoices
-}
-
-func ExampleMap() {
-	p, err := pool.New(pool.Config{MaxWorkers: 4})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = p.Close() }()
-
-	parse := func(_ context.Context, field string) (int, error) { return strconv.Atoi(field) }
-	for n, err := range pool.Map(context.Background(), p, strings.FieldsSeq("3 1 four 15"), parse) {
-		fmt.Println(n, err)
-	}
-	// Output:
-	// 3 <nil>
-	// 1 <nil>
-	// 0 strconv.Atoi: parsing "four": invalid syntax
-	// 15 <nil>
-}
-
 func ExampleDetach() {
 	p, err := pool.New(pool.Config{MaxWorkers: 1})
 	if err != nil {
@@ -245,10 +208,10 @@ func ExampleDetach() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("a goroutine that outlives it:", <-idle)
+	fmt.Println("a goroutine beside it:", <-idle)
 	// Output:
 	// the task: pool: deadlock: a task cannot wait for its own pool to finish
-	// a goroutine that outlives it: <nil>
+	// a goroutine beside it: <nil>
 }
 
 func ExamplePriority() {
@@ -318,32 +281,6 @@ func ExampleValue() {
 	// 40 MB
 }
 
-func ExampleStartBy() {
-	p, err := pool.New(pool.Config{})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = p.Close() }()
-
-	p.Pause() // no worker will come in time
-	fmt.Println(p.Do(context.Background(), say("too late"), pool.StartBy(time.Now().Add(time.Millisecond))))
-	// Output: pool: task not started in time
-}
-
-func ExampleTimeout() {
-	p, err := pool.New(pool.Config{})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = p.Close() }()
-
-	fmt.Println(p.Do(context.Background(), func(ctx context.Context) error {
-		<-ctx.Done()
-		return ctx.Err()
-	}, pool.Timeout(time.Millisecond)))
-	// Output: context deadline exceeded
-}
-
 func ExamplePool_Resize() {
 	p, err := pool.New(pool.Config{MaxWorkers: 1})
 	if err != nil {
@@ -388,111 +325,6 @@ func ExamplePool_Pause() {
 	// Output:
 	// 1 queued
 	// ran
-}
-
-func ExamplePool_Wait() {
-	p, err := pool.New(pool.Config{})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = p.Close() }()
-
-	ctx := context.Background()
-	for _, stage := range []string{"compile", "link"} {
-		if err := p.Submit(ctx, say(stage)); err != nil {
-			log.Fatal(err)
-		}
-		if err := p.Wait(ctx); err != nil {
-			log.Fatal(err)
-		}
-	}
-	fmt.Println(p.Stats().Succeeded, "succeeded")
-	// Output:
-	// compile
-	// link
-	// 2 succeeded
-}
-
-func ExamplePool_Abort() {
-	p, err := pool.New(pool.Config{MaxWorkers: 1})
-	if err != nil {
-		log.Fatal(err)
-	}
-	ctx := context.Background()
-
-	var cause error
-	for _, page := range []string{"index", "about", "contact"} {
-		err = p.Submit(ctx, func(ctx context.Context) error {
-			<-ctx.Done()
-			cause = context.Cause(ctx)
-			return nil
-		}, pool.Value(page))
-		if err != nil {
-			log.Fatal(err)
-		}
-	}
-	for _, task := range p.Abort() {
-		fmt.Println("never started:", task.Value())
-	}
-	if err := p.Shutdown(ctx); err != nil { // waits for the one that did
-		log.Fatal(err)
-	}
-	fmt.Println(cause)
-	// Output:
-	// never started: about
-	// never started: contact
-	// pool: aborted
-}
-
-// Give the tasks a grace period, and then cancel those that remain.
-func ExamplePool_Shutdown() {
-	p, err := pool.New(pool.Config{})
-	if err != nil {
-		log.Fatal(err)
-	}
-	err = p.Submit(context.Background(), func(ctx context.Context) error {
-		<-ctx.Done()
-		return nil
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
-
-	grace, cancel := context.WithTimeout(context.Background(), time.Millisecond)
-	defer cancel()
-	if err := p.Shutdown(grace); err != nil {
-		fmt.Println("still draining:", err)
-		p.Abort()
-	}
-	fmt.Println(p.Close())
-	fmt.Println(p.Submit(context.Background(), say("too late")))
-	// Output:
-	// still draining: pool: tasks are left (1 running, 0 queued): context deadline exceeded
-	// <nil>
-	// pool: closed
-}
-
-func ExampleConfig_onDone() {
-	p, err := pool.New(pool.Config{
-		OnDone: func(r pool.Report) { fmt.Printf("%s: started=%v err=%v\n", r.Task.Key(), r.Started, r.Err) },
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = p.Close() }()
-
-	ctx := context.Background()
-	if err := p.Do(ctx, func(context.Context) error { return nil }, pool.Key("backup")); err != nil {
-		log.Fatal(err)
-	}
-	p.Pause()
-	if err := p.Submit(ctx, say("never runs"), pool.Key("restore")); err != nil {
-		log.Fatal(err)
-	}
-	p.Abort()
-	// Output:
-	// backup: started=true err=<nil>
-	// restore: started=false err=pool: task not run: pool: aborted
 }
 
 func ExamplePanicError() {

@@ -9,8 +9,6 @@ import (
 	"os"
 
 	"github.com/sluice/sluice/pool"
-	"github.com/sluice/sluice/queue/bounded"
-	"github.com/sluice/sluice/queue/priority"
 )
 
 // A file's priority is its size, so that the run does not end with one worker
@@ -32,7 +30,6 @@ func walk(ctx context.Context, root string, workers int, out *console) error {
 
 	p, err := pool.New(pool.Config{
 		MaxWorkers: workers,
-		Queue:      bounded.New(priority.New(pool.Task.Priority), 64),
 		OnError: func(_ pool.Task, err error) {
 			if ctx.Err() == nil { // after that, tasks fail because they are told to
 				out.printError(err)
@@ -73,8 +70,9 @@ func (w *walker) visit(ctx context.Context, path string) error {
 }
 
 // list visits a folder's entries. It passes on its task's context, which makes the
-// submits nested: they never wait for room, so a full queue cannot deadlock the
-// workers. What does not fit lines up for the queue, highest priority first.
+// submits nested: a full queue cannot deadlock the workers. What does not fit
+// lines up for the queue, and a folder with thousands of such entries passes its
+// slot on until they have found room.
 func (w *walker) list(ctx context.Context, folder string) error {
 	entries, readErr := os.ReadDir(folder) // on an error, those that could be read
 

@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/pool"
-	"github.com/sluice/sluice/queue/bounded"
 	"github.com/sluice/sluice/queue/fair"
 )
 
@@ -31,12 +30,8 @@ func consume(ctx context.Context, events iter.Seq[event],
 ) error {
 	p, err := pool.New(pool.Config{
 		MaxWorkers: 8,
-		Queue:      bounded.New(fair.NewSerial(pool.Task.Key, fair.Config{}), 1000),
-		OnError: func(t pool.Task, err error) {
-			if e, ok := t.Value().(event); ok {
-				setAside(e, err)
-			}
-		},
+		Queue:      fair.NewSerial(pool.Task.Key, fair.Config{}),
+		Capacity:   1000,
 	})
 	if err != nil {
 		return err
@@ -55,8 +50,12 @@ func consume(ctx context.Context, events iter.Seq[event],
 			}
 			stopped.Delete(e.account)
 			return nil
-		}, pool.Key(e.account), pool.Value(e))
-		if err != nil { // ctx ended while the queue was full
+		}, pool.Key(e.account), pool.Notify(func(r pool.Report) {
+			if r.Err != nil {
+				setAside(e, r.Err)
+			}
+		}))
+		if err != nil { // ctx ended while the account had no room
 			defer setAside(e, err) // after the events before it
 			break
 		}

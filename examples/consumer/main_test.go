@@ -81,6 +81,7 @@ func TestCancellingLosesNoEventThatWasRead(t *testing.T) {
 			assert.Equal(t, count(0, len(all)), all, name)
 			read += len(all)
 		}
-		assert.Equal(t, 3+1000+1, read, "running, queued and refused")
+		// An account gets a place while it has fewer than four times the places left.
+		assert.Equal(t, 3+3*308+1, read, "running, queued and refused")
 	})
 }
