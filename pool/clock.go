@@ -29,6 +29,8 @@ func (p *Pool) ring() {
 			p.ticking = false
 		case &p.alarms.reap:
 			p.reap()
+		case &p.alarms.poll:
+			p.retryHeld()
 		case &p.alarms.queue: // unlock asks the queue again
 		default:
 			p.ringFor(a.Value, now)
@@ -44,9 +46,15 @@ func (p *Pool) ringFor(j *job, now timers.Time) {
 	case expired:
 		p.cancel(j, ErrExpired)
 	case j.state == jobDelayed:
+		excess := j.excess && p.room() < 0 // being due gives it no room
+		j.excess = j.excess && !excess
 		p.leave(j.task(), jobDelayed)
 		j.plan.due = 0
-		p.readmit(j.task())
+		if p.readmit(j.task()); excess && j.waiting() {
+			j.excess = true
+		} else if excess {
+			p.relieve(j.parent)
+		}
 	default:
 		j.plan.due = 0
 		p.setAlarm(j)

@@ -65,7 +65,7 @@ func (p *Pool) sortOut() {
 		} else if p.setAside(t) {
 			continue
 		} else if c != nil && c.overLimit() {
-			p.lineUp(t, c, nil)
+			p.lineUp(&ticket{task: t}, c)
 		} else {
 			p.readmit(t)
 		}
@@ -77,10 +77,7 @@ func (p *Pool) sortOut() {
 func (p *Pool) setAside(t Task) bool {
 	j := t.job()
 	if _, governed := t.context(); !governed {
-		if j != nil {
-			p.release(t, nil)
-		}
-		p.ending.aside = append(p.ending.aside, t)
+		p.keep(t)
 		return true
 	}
 	if j != nil && j.claimed() {
@@ -88,6 +85,34 @@ func (p *Pool) setAside(t Task) bool {
 	}
 	p.drop(t, ErrClosed)
 	return true
+}
+
+// keep puts t among the tasks for Stop to return, where Unique still applies.
+func (p *Pool) keep(t Task) {
+	e, j := &p.ending, t.job()
+	if j != nil {
+		p.release(t, nil)
+	}
+	if j == nil || j.plan == nil || !j.plan.unique {
+		e.aside = append(e.aside, t)
+		return
+	}
+	id := uniqueID{j.key, j.plan.id}
+	i, found := e.asideAt[id]
+	if !found {
+		if e.asideAt == nil {
+			e.asideAt = make(map[uniqueID]int)
+		}
+		e.asideAt[id], e.aside = len(e.aside), append(e.aside, t)
+		return
+	}
+	old := e.aside[i].job()
+	if j.past != nil { // a retry is older than whatever waits
+		j, old = old, j
+	}
+	j.absorb(old)
+	e.aside[i] = j.task()
+	p.drop(old.task(), ErrReplaced)
 }
 
 func (j *job) claimed() bool {
@@ -106,7 +131,7 @@ func (p *Pool) close(reason error, handBack bool) {
 	p.refuse(closed)
 	e.reason = reason
 	tasks := append(e.aside, p.takeAll(reason)...)
-	e.aside = nil
+	e.aside, e.asideAt = nil, nil
 	for _, t := range tasks {
 		_, governed := t.context()
 		returned := handBack && !governed

@@ -186,7 +186,7 @@ func (p *Pool) applyLimit(c *cohort) {
 			p.readmit(j.task())
 		} else {
 			p.spill()
-			p.lineUp(j.task(), nil, nil)
+			p.lineUp(&ticket{task: j.task()}, nil)
 		}
 	}
 }

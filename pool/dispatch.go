@@ -65,7 +65,7 @@ func (p *Pool) mayStart(t Task) bool {
 // readmit places an accepted task that is entitled to room, or else puts it in line.
 func (p *Pool) readmit(t Task) {
 	if !p.place(t, true) {
-		p.lineUp(t, nil, nil)
+		p.lineUp(&ticket{task: t, entitled: true}, nil)
 	}
 }
 

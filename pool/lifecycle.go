@@ -37,6 +37,7 @@ type ending struct {
 	refusal  error  // for submitters, once the pool is not open
 	reason   error  // for the tasks that are dropped, once it is closed
 	aside    []Task // tasks without an owner that a stopping pool will not start
+	asideAt map[uniqueID]int // the index of each unique one
 	returned []Task // those that have been dropped, for Stop or Abort to return
 
 	aborted    bool
@@ -77,7 +78,12 @@ func (p *Pool) sleepAmong(ctx context.Context, waiters *list.List[waiter]) bool 
 // is left, and the drain goes on. A nested call starts the shutdown and returns [ErrDeadlock].
 // Shutdown may be called again, and concurrently.
 func (p *Pool) Shutdown(ctx context.Context) error {
-	_, err := p.end(ctx, draining)
+	unclaimed, err := p.end(ctx, draining)
+	for _, t := range unclaimed { // a Stop gave up just as they were ready
+		if plan := t.plan(); plan == nil || plan.notify == nil {
+			p.callOnError(t, ErrClosed)
+		}
+	}
 	return err
 }
 
@@ -116,7 +122,7 @@ func (p *Pool) end(ctx context.Context, to state) (tasks []Task, err error) {
 	if !p.terminated() && !p.sleepAmong(ctx, &e.closers) {
 		return nil, fmt.Errorf("pool: tasks are left (%d running, %d queued): %w", p.running, p.queued()+len(e.aside), ctx.Err())
 	}
-	if to == stopping {
+	if to == stopping || e.stoppers == 0 {
 		tasks, e.returned = e.returned, nil
 	}
 	return tasks, nil
@@ -249,6 +255,7 @@ func (p *Pool) review() {
 	p.timers.Remove(&p.alarms.reap)
 	p.timers.Remove(&p.alarms.queue)
 	p.timers.Remove(&p.alarms.tick)
+	p.timers.Remove(&p.alarms.poll)
 	if p.ticking = false; p.terminated() {
 		p.wakeAll(&e.closers, nil)
 	}

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"github.com/sluice/sluice/internal/heap"
+	"github.com/sluice/sluice/internal/keys"
 	"github.com/sluice/sluice/internal/list"
 	"github.com/sluice/sluice/internal/waitline"
 )
@@ -15,6 +16,7 @@ type ticket struct {
 	line     *line
 	place    waitline.Ticket[*ticket]
 	firm     bool
+	entitled bool // the task has room, but the queue has refused it
 }
 
 // A line holds the tasks that wait for a group's limit, or for room. Each key that the
@@ -32,12 +34,14 @@ type lines struct {
 	tickets  int // in those lines
 	accepted int // accepted tasks in any line, a group's too
 	delayed  int // tasks that have room, and wait for their time
+	entitled int // tickets that are
 	stalled  int // running tasks that wait for a task which the queue holds back
 	arrivals int64
 
 	common  *[2]line         // as in share
 	ranked  heap.Heap[*line] // by the room that they need, and then by their first tickets
 	untried list.List[line]  // those whose first task might take a free slot, and need no room
+	held list.List[line] // those whose first task could not, for a rate or a budget
 	blocked list.List[waiter]
 }
 
@@ -73,6 +77,9 @@ func (p *Pool) addTicket(k *ticket, c *cohort) {
 			p.accounts.Hold(a)
 		}
 	}
+	if k.entitled {
+		p.lines.entitled++
+	}
 	if j := k.task.job(); j != nil {
 		j.ticket = k
 	}
@@ -88,7 +95,10 @@ func (p *Pool) removeTicket(k *ticket) {
 	l := k.line
 	l.Leave(&k.place, k.firm)
 	k.line = nil
-	if j := k.task.job(); j != nil {
+	if k.entitled {
+		p.lines.entitled--
+	}
+	if j := k.task.job(); j != nil && j.ticket == k { // else it has replaced a task in line
 		j.ticket = nil
 	}
 	if k.producer != nil {
@@ -115,9 +125,8 @@ func (p *Pool) rank(l *line) {
 	first, key := l.First()
 	key.First, l.rank.Value = int64(p.need(l.account, first.task)), l
 	p.lines.ranked.Set(&l.rank, key)
-	if !l.node.Listed() {
-		p.lines.untried.PushBack(&l.node, l)
-	}
+	l.node.Remove()
+	p.lines.untried.PushBack(&l.node, l)
 }
 
 // reopen gives the lines of a key another chance. a may be nil.
@@ -129,17 +138,17 @@ func (p *Pool) reopen(a *account) {
 }
 
 // lineUp puts an accepted task in line: for c's limit or, if c is nil, for room.
-func (p *Pool) lineUp(t Task, c *cohort, producer *parent) {
-	if t.cohort() != nil { // its group must be able to find it
-		t = promote(t).task()
+func (p *Pool) lineUp(k *ticket, c *cohort) {
+	if k.task.cohort() != nil { // its group must be able to find it
+		k.task = promote(k.task).task()
 	}
 	state := jobLined
 	if c != nil {
 		state = jobHeld
 	}
-	p.addTicket(&ticket{task: t, producer: producer}, c)
-	a, _ := p.accountOf(t)
-	p.enter(t, a, state)
+	p.addTicket(k, c)
+	a, _ := p.accountOf(k.task)
+	p.enter(k.task, a, state)
 }
 
 // block makes a submitter wait in line, as lineUp says, until its turn comes or it is
@@ -191,15 +200,32 @@ func (p *Pool) admitNext() bool {
 		if l.node.Remove(); p.admitFirst(l) {
 			return true
 		}
+		// The queue knows nothing of a task that has no room, so it will not say when a rate
+		// or a budget lets that one go.
+		k, _ := l.First()
+		if terms := p.backlog.Terms(k.task); (terms.Timed || terms.Shared) && !l.node.Listed() {
+			p.lines.held.PushBack(&l.node, l)
+			if terms.Timed && !p.alarms.poll.Listed() {
+				p.timers.Add(&p.alarms.poll, p.timers.Now().Add(keys.Grain))
+			}
+		}
 	}
 	return false
+}
+
+// retryHeld gives the lines that a rate or a budget has held back another chance.
+func (p *Pool) retryHeld() {
+	for l := range p.lines.held.All {
+		l.node.Remove()
+		p.lines.untried.PushBack(&l.node, l)
+	}
 }
 
 // admitFirst is admitNext for one line.
 func (p *Pool) admitFirst(l *line) bool {
 	k, _ := l.First()
 	t, a := k.task, l.account
-	if p.room() <= 0 && !p.slotFree() {
+	if p.room() <= 0 && !p.slotFree() && !k.entitled {
 		return false
 	}
 	if k.waiter != nil {
@@ -221,7 +247,7 @@ func (p *Pool) admitFirst(l *line) bool {
 	} else {
 		// A task that a limit holds back must be in the queue, to be let go by it. It
 		// may be what the tasks that fill the room are waiting for.
-		stuck := p.slotFree() && a != nil && a.Data.places == a.Data.delayed
+		stuck := k.entitled || p.slotFree() && a != nil && a.Data.places == a.Data.delayed
 		if stuck || p.hasRoom(t, a, a != nil) || p.slotFree() {
 			p.leave(t, jobLined)
 			if p.place(t, false) || stuck && p.place(t, true) {

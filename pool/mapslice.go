@@ -65,18 +65,26 @@ type loop struct {
 	mu      sync.Mutex
 	left    []span // what no batch has taken; the last comes first
 	failed  atomic.Bool
+	returned atomic.Int64 // batches that returned nil
 	waiting atomic.Int64 // the items in left
 }
 
 // run submits tasks until all items are done, or one has failed. It takes the lock.
 func (l *loop) run(kinds optionKind, priority int, opts []Option) (err error) {
 	l.watched = true
-	p, batch := l.pool, l.member(l.batch, kinds, priority, opts)
+	p, batch := l.pool, func(ctx context.Context) error {
+		err := l.batch(ctx)
+		if err == nil {
+			l.returned.Add(1)
+		}
+		return err
+	}
+	sample := l.member(batch, kinds, priority, opts)
 	defer l.creator.visit()()
 	p.lock()
 	defer p.unlockAndReport()
 	defer func() { err = l.wait() }() // also if an item that runs here calls Goexit
-	terms := p.backlog.Terms(batch)
+	terms := p.backlog.Terms(sample)
 	single := kinds&^optionPriority != 0 || terms.Limited || terms.Shared
 	w := wait{caller: l.creator, cohort: &l.cohort, eager: true}
 	for next := 0; ; {
@@ -86,14 +94,22 @@ func (l *loop) run(kinds optionKind, priority int, opts []Option) (err error) {
 			left, most = l.size-next, 2*most+64
 		}
 		switch {
-		case l.first != nil || left == 0 && l.pending == 0:
+		case l.first != nil:
+			return nil
+		case !single && l.returned.Load() < int64(next-l.pending), l.failed.Load() && l.pending == 0:
+			l.ended(errBatchHidden, false)
+		case left == 0 && l.pending == 0:
 			return nil
 		case left == 0 || l.failed.Load() || l.pending >= most || !single && l.pending >= l.size:
 			_ = p.await(&w) // it has no context, and each member was allowed as it came
-		case !single:
-			_ = p.feed(&l.cohort, l.member(l.batch, kinds, priority, opts), false) // the round has the refusal
-		case p.feed(&l.cohort, l.member(l.item(next), kinds, priority, opts), false) != errLater:
-			next++
+		default:
+			fn := batch
+			if single {
+				fn = l.item(next)
+			}
+			if p.feed(&l.cohort, l.member(fn, kinds, priority, opts), false) != errLater { // the round has a refusal
+				next++
+			}
 		}
 		if l.pending > 0 && p.ready.Len() > 0 { // let a worker come for it
 			p.unlock()

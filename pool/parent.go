@@ -103,14 +103,14 @@ func (p *Pool) mayBorrow(pa *parent, j *job) bool {
 func (p *Pool) overflowInto(c *cohort, r *request) {
 	switch j := r.task.job(); {
 	case c != nil:
-		p.lineUp(r.task, c, nil)
+		p.lineUp(&ticket{task: r.task}, c)
 	case j.early(): // in line it could miss its time
 		r.parent.excess++
 		j.parent, j.excess = r.parent, true
 		p.readmit(r.task)
 	default:
 		r.parent.excess++
-		p.lineUp(r.task, nil, r.parent)
+		p.lineUp(&ticket{task: r.task, producer: r.parent}, nil)
 	}
 }
 
@@ -135,7 +135,7 @@ func (p *Pool) holdProducer(r *request) {
 		// The caller may be a member, so one place under the limit is left for another.
 		c.stalled++
 		defer func() { c.stalled-- }()
-		for w.cohort, w.eager = c, true; c.line.Len() > maxExcess/2 && c.stalled < c.limit && p.await(&w) == nil; {
+		for w.cohort, w.excess = c, pa; c.line.Len() > maxExcess/2 && c.stalled < c.limit && p.await(&w) == nil; {
 		}
 	}
 }

@@ -64,7 +64,7 @@ type Pool struct {
 	cohorts  cohorts
 	unique   uniques
 	timers   timers.Set[*job]
-	alarms   struct{ tick, reap, queue timers.Alarm[*job] }
+	alarms   struct{ tick, reap, queue, poll timers.Alarm[*job] }
 	queueDue time.Time // what alarms.queue is set for
 	reports  reports
 	ending   ending

@@ -16,14 +16,14 @@ type attempts struct {
 	ended  timers.Time   // the last, if the task is timed
 }
 
-// mayRetry decides whether r's failed task gets another attempt. It needs no lock.
-func (p *Pool) mayRetry(r *run) bool {
+// askRetry sets r.again if r's failed task gets another attempt. It needs no lock.
+func (p *Pool) askRetry(r *run) {
 	plan, j := r.task.plan(), r.task.job()
 	if plan == nil || plan.retry == nil || p.domain.Life.Err() != nil || j != nil && j.cancelled.Load() {
-		return false
+		return
 	}
 	if ctx, governed := r.task.context(); governed && ctx.Err() != nil {
-		return false
+		return
 	}
 	attempt := 1
 	if j != nil && j.past != nil {
@@ -35,7 +35,6 @@ func (p *Pool) mayRetry(r *run) bool {
 		}
 	}()
 	r.delay, r.again = plan.retry(attempt, r.err)
-	return r.again
 }
 
 // retry makes r's task wait again.

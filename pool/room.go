@@ -17,6 +17,7 @@ type (
 type share struct {
 	places  int      // tasks that have room
 	delayed int      // those of them that wait for their time
+	bare int // waiting tasks that have no extras to keep a stamp in
 	lines   *[2]line // made on demand; the second is for tasks that are not due
 }
 
@@ -42,7 +43,7 @@ func (p *Pool) accountOf(t Task) (a *account, apart bool) {
 // room returns the number of places left, which may be below 0. Dropped tasks whose
 // hooks are overdue keep theirs, so that a stuck hook slows submitters down.
 func (p *Pool) room() int {
-	return p.capacity - p.places - p.lane.Len() - p.backlog.Clutter() - len(p.reports.overdue)
+	return p.capacity - p.places - p.lane.Len() - p.lines.entitled - p.backlog.Clutter() - len(p.reports.overdue)
 }
 
 // need returns how many places must be left for t to get one. a is the account of a
@@ -93,6 +94,7 @@ func (p *Pool) count(t Task, a *account, state jobState) {
 			x.stamp = p.accounts.Enter(a, p.roughly())
 		} else {
 			p.accounts.Hold(a)
+			a.Data.bare++
 		}
 	}
 	p.tally(a, state, 1)
@@ -106,6 +108,7 @@ func (p *Pool) uncount(t Task, state jobState) {
 	} else if x == nil && p.backlog.Keyed() {
 		a, _ := p.accountOf(t)
 		if p.tally(a, state, -1); a != nil {
+			a.Data.bare--
 			p.accounts.Release(a)
 		}
 	} else {

@@ -198,14 +198,18 @@ func (p *Pool) conclude(r *run, returned bool) {
 	if r.err == nil && !timed {
 		return
 	}
+	defer func() { // also if the retry function calls Goexit
+		if !r.again {
+			report := reportOf(r.task, &r.outcome)
+			r.err = report.Err
+			p.callHooks(&report, !r.isDo)
+		}
+	}()
 	if r.err != nil && !r.skipped {
-		if r.err = mayHaveRun(r.err); returned && p.mayRetry(r) {
-			return
+		if r.err = mayHaveRun(r.err); returned {
+			p.askRetry(r)
 		}
 	}
-	report := reportOf(r.task, &r.outcome)
-	r.err = report.Err
-	p.callHooks(&report, !r.isDo)
 }
 
 // finish records the end of r, tells the task's owners, passes its slot on and clears r.
@@ -277,6 +281,9 @@ func (p *Pool) release(t Task, pa *parent) {
 func (p *Pool) finishItem(t Task) {
 	p.backlog.Finish(t)
 	if p.lines.tickets > 0 { // the next task of its key may be able to start without room
+		if p.lines.held.Len() > 0 && p.backlog.Terms(t).Shared {
+			p.retryHeld()
+		}
 		if key, apart := p.backlog.Key(t); apart {
 			p.reopen(p.accounts.Find(key))
 		} else if p.lines.common != nil {

@@ -23,6 +23,7 @@ type wait struct {
 	excess *parent
 
 	eager  bool // the end of any member is of interest, not only that of the last
+	prompt bool // and is of interest at once
 	inline bool // the wait cannot end before its task does, so it may as well run that
 
 	// block, if set, sleeps in place of ctx, and reports whether it received the signal.
@@ -32,12 +33,12 @@ type wait struct {
 // await is one step of a wait, so its callers loop. It releases the lock until something
 // has happened. It returns an error if w.ctx has ended, or the wait is not allowed.
 func (p *Pool) await(w *wait) error {
+	if j := w.job; j != nil && j.inCaller && j.state == jobStarted {
+		_ = p.runHere(j.run, j.heir) // the job has the error
+		return nil
+	}
 	if w.ctx != nil && w.ctx.Err() != nil {
 		return contextError(w.ctx)
-	}
-	if j := w.job; j != nil && j.inCaller && j.state == jobStarted {
-		p.runHere(p.begin(p.spareRun(), j.task(), true), j.heir)
-		return nil
 	}
 	named, pa := p.lenderFor(w.caller)
 	if task := first(pa, named); task != nil {
@@ -56,11 +57,14 @@ func (p *Pool) await(w *wait) error {
 	if pa != nil {
 		pa.visited = w.caller.other != nil
 	}
+	if pa != nil && pa.pinned && w.prompt && w.heirless() != nil {
+		next = nil // it would have to run that one itself, and might sit on a result meanwhile
+	}
 	if pa != nil && next != nil && !p.paused && p.mayBorrow(pa, next) {
 		p.withdraw(next)
 		// If a limit counts the two as one, the waiter must not go on beside the borrower.
 		if p.lend(pa, next); w.inline || pa.pinned {
-			p.runHere(p.begin(p.spareRun(), next.task(), next.inCaller), pa)
+			_ = p.runHere(p.begin(p.spareRun(), next.task(), next.inCaller), pa)
 			return nil
 		}
 		p.ready.PushBack(next.task())
@@ -247,6 +251,7 @@ func (p *Pool) dismissPasser(pa *parent) {
 // callUp wakes the caller of a Do that has been given a slot. If the caller had passed its
 // own slot on, it gets this one in the end.
 func (p *Pool) callUp(j *job) {
+	p.begin(p.spareRun(), j.task(), true)
 	for s := range j.waiters.All {
 		if pa := s.parent; pa != nil {
 			p.dismissPasser(pa)

@@ -87,9 +87,9 @@ func (p *Pool) snapshot() Snapshot {
 	keyless, read := s.Stats.Queued, 0
 	var rest [][]KeyStats // in pieces, since growing one slice would copy it under the lock
 	for a := range p.accounts.All() {
-		k := KeyStats{Key: a.Key}
+		k := KeyStats{Key: a.Key, Queued: a.Data.bare}
 		if n, since := a.Items(); n > 0 {
-			k.Queued, k.Oldest = n, max(0, now.Sub(since))
+			k.Queued, k.Oldest = k.Queued+n, max(0, now.Sub(since))
 		}
 		keyless -= k.Queued
 		if i, known := index[a.Key]; known {

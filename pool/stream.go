@@ -266,7 +266,7 @@ func (s *stream[In, Out]) collect() {
 // await waits until a result may be due, or until block, which may be nil, gives up.
 func (s *stream[In, Out]) await(block func(<-chan struct{}) bool) {
 	p := s.pool
-	w := wait{ctx: s.ctx, caller: s.creator, cohort: &s.cohort, eager: true, block: block}
+	w := wait{ctx: s.ctx, caller: s.creator, cohort: &s.cohort, eager: true, prompt: s.unordered, block: block}
 	defer s.creator.visit()()
 	p.lock()
 	defer p.unlock()

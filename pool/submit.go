@@ -254,5 +254,5 @@ func (p *Pool) runInSubmitter(r *request) {
 	p.started(r.task)
 	here := p.begin(p.spareRun(), r.task, false)
 	here.extra, here.tops, here.labels = true, true, r.ctx
-	p.runHere(here, nil)
+	_ = p.runHere(here, nil)
 }

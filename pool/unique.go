@@ -50,7 +50,7 @@ func (p *Pool) replace(old, j *job) {
 		state == jobLined && raised && !old.ticket.firm {
 		p.withdraw(old)
 		if state == jobLined {
-			p.lineUp(j.task(), nil, nil)
+			p.lineUp(&ticket{task: j.task()}, nil)
 		} else {
 			p.readmit(j.task())
 		}

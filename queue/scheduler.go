@@ -63,6 +63,9 @@ type Terms struct {
 	// under a common budget.
 	Shared bool
 
+	// Timed is true if the item may be held back until a time, as under a rate.
+	Timed bool
+
 	// Queued is the most items that Push stores for the item's key, or 0 if the key
 	// has no bound of its own.
 	Queued int

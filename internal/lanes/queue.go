@@ -320,6 +320,7 @@ func (s *Set[T]) Terms(item T) (terms queue.Terms) {
 		terms.Limited = terms.Limited || s.config.Limits != nil
 		terms.Capped = terms.Capped || l.maxRunning != unlimited
 		terms.Ordered = terms.Ordered || serial
+		terms.Timed = terms.Timed || l.rated
 		// A bound that the inner queue names is for one of its keys, not for this one.
 		if terms.Queued = l.bound(); terms.Queued == unlimited {
 			terms.Queued = 0
