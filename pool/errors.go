@@ -55,10 +55,10 @@ var (
 	errWaitNilContext = errors.New(string(errNilContext)) // says nothing of any task
 
 	errBatchHidden = errors.New("pool: Config.Wrap skipped a batch of MapSlice or hid its failure, so results are missing")
-	errGoexit   = errors.New("pool: task called runtime.Goexit")
-	errSelfWait = fmt.Errorf("%w: a task cannot wait for its own pool to finish", ErrDeadlock)
-	errOpaque   = fmt.Errorf("%w: a task cannot wait for another on a bare queue.Finisher; use Submit", ErrDeadlock)
-	errOtherKey = fmt.Errorf("%w: on a queue that limits keys, a task can wait only for tasks "+
+	errGoexit      = errors.New("pool: task called runtime.Goexit")
+	errSelfWait    = fmt.Errorf("%w: a task cannot wait for its own pool to finish", ErrDeadlock)
+	errOpaque      = fmt.Errorf("%w: a task cannot wait for another on a bare queue.Finisher; use Submit", ErrDeadlock)
+	errOtherKey    = fmt.Errorf("%w: on a queue that limits keys, a task can wait only for tasks "+
 		"that it submitted with its own key or none", ErrDeadlock)
 )
 

@@ -34,11 +34,11 @@ type ending struct {
 	stoppers int               // those of Stop
 	closing  chan struct{}     // made on demand
 
-	refusal  error  // for submitters, once the pool is not open
-	reason   error  // for the tasks that are dropped, once it is closed
-	aside    []Task // tasks without an owner that a stopping pool will not start
-	asideAt map[uniqueID]int // the index of each unique one
-	returned []Task // those that have been dropped, for Stop or Abort to return
+	refusal  error            // for submitters, once the pool is not open
+	reason   error            // for the tasks that are dropped, once it is closed
+	aside    []Task           // tasks without an owner that a stopping pool will not start
+	asideAt  map[uniqueID]int // the index of each unique one
+	returned []Task           // those that have been dropped, for Stop or Abort to return
 
 	aborted    bool
 	brokenDown bool // the queue's fault has been dealt with

@@ -41,7 +41,7 @@ type lines struct {
 	common  *[2]line         // as in share
 	ranked  heap.Heap[*line] // by the room that they need, and then by their first tickets
 	untried list.List[line]  // those whose first task might take a free slot, and need no room
-	held list.List[line] // those whose first task could not, for a rate or a budget
+	held    list.List[line]  // those whose first task could not, for a rate or a budget
 	blocked list.List[waiter]
 }
 

@@ -62,11 +62,11 @@ type loop struct {
 	// do does the items of s until stop is set, but at least one, and returns where it got to.
 	do func(ctx context.Context, s span, stop *atomic.Bool) (next int, err error)
 
-	mu      sync.Mutex
-	left    []span // what no batch has taken; the last comes first
-	failed  atomic.Bool
+	mu       sync.Mutex
+	left     []span // what no batch has taken; the last comes first
+	failed   atomic.Bool
 	returned atomic.Int64 // batches that returned nil
-	waiting atomic.Int64 // the items in left
+	waiting  atomic.Int64 // the items in left
 }
 
 // run submits tasks until all items are done, or one has failed. It takes the lock.

@@ -17,7 +17,7 @@ type (
 type share struct {
 	places  int      // tasks that have room
 	delayed int      // those of them that wait for their time
-	bare int // waiting tasks that have no extras to keep a stamp in
+	bare    int      // waiting tasks that have no extras to keep a stamp in
 	lines   *[2]line // made on demand; the second is for tasks that are not due
 }
 
