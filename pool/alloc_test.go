@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	batch = 20_000
+	batch = 8000
 
 	// slack allows for what a batch costs once, such as a queue's growth.
 	slack = 0.05

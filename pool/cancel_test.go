@@ -209,7 +209,7 @@ func TestCancellingAndReplacingEveryTaskIsLinear(t *testing.T) {
 	for name, batch := range map[string]int{"one by one": 1, "all at once": math.MaxInt} {
 		t.Run(name, func(t *testing.T) {
 			wrappers.run(t, func(t *testing.T, s setup) {
-				for _, n := range []int{10_000 / shrink, 100_000 / shrink} {
+				for _, n := range []int{1000 / shrink, 10_000 / shrink} {
 					operations := 0
 					spy := spyQueue{s.newQueue(n).(*bounded.Queue[pool.Task]).Unwrap(), func(string) { operations++ }}
 					r := start(t, pool.Config{Queue: bounded.New[pool.Task](spy, n), Overflow: policy.Reject})

@@ -12,9 +12,11 @@ import (
 
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/pool"
+	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/queue/adaptive"
 	"github.com/sluice/sluice/queue/bounded"
 	"github.com/sluice/sluice/queue/fair"
+	"github.com/sluice/sluice/queue/fifo"
 	"github.com/sluice/sluice/queue/priority"
 	"github.com/sluice/sluice/queue/weighted"
 )
@@ -259,5 +261,48 @@ func TestFutureThatOutlivesItsParentStillKeepsTheLimit(t *testing.T) {
 		r.drain()
 		assert.Equal(t, 1, inside.peak())
 		assert.Equal(t, tally{succeeded: 3}, r.tally())
+	})
+}
+
+// A curfew is a custom Scheduler that lets nothing start before a time.
+type curfew struct {
+	*fifo.Queue[pool.Task]
+	until   time.Time
+	running gauge
+}
+
+func (q *curfew) Pop() (task pool.Task, ok bool) {
+	if q.Len() == 0 || !q.Start(task) {
+		return task, false
+	}
+	return q.Queue.Pop()
+}
+
+func (q *curfew) Start(pool.Task) bool {
+	over := !time.Now().Before(q.until)
+	if over {
+		q.running.add(1)
+	}
+	return over
+}
+
+func (q *curfew) Finish(pool.Task)          { q.running.add(-1) }
+func (q *curfew) Due() time.Time            { return q.until }
+func (*curfew) Attach(func(pool.Task) bool) {}
+func (*curfew) Requeue(pool.Task)           { panic("no task is ordered") }
+func (*curfew) Terms(pool.Task) queue.Terms { return queue.Terms{Limited: true} }
+
+func TestCustomSchedulerHoldsTasksUntilItsTimeAndHearsOfEachRun(t *testing.T) {
+	everyCall.run(t, func(t *testing.T, c call) {
+		q, elapsed := &curfew{Queue: fifo.New[pool.Task](), until: time.Now().Add(time.Hour)}, stopwatch()
+		r := start(t, pool.Config{MaxWorkers: 2, Queue: q})
+		for range 4 {
+			r.spawnCall(c, bg, flaky(1, sleep(time.Second)), again(2, 0))
+		}
+		r.settlesAt(load{queued: 4})
+		r.drain()
+		assert.Equal(t, time.Hour+2*time.Second, elapsed())
+		assert.Equal(t, 2, q.running.peak())
+		assert.Zero(t, q.running.now)
 	})
 }

@@ -45,17 +45,17 @@ func ExampleStartAt() {
 	defer func() { _ = p.Close() }()
 
 	ctx := context.Background()
-	p.Pause()
-	if err := p.Submit(ctx, say("reminder"), pool.StartAt(time.Now().Add(10*time.Millisecond))); err != nil {
+	if err := p.Submit(ctx, say("reminder"), pool.StartAt(time.Now().Add(24*time.Hour))); err != nil {
 		log.Fatal(err)
 	}
-	if err := p.Submit(ctx, say("welcome"), pool.Priority(1)); err != nil {
+	if err := p.Do(ctx, say("welcome")); err != nil {
 		log.Fatal(err)
 	}
-	p.Resume()
+	fmt.Println(p.Stats().Delayed, "delayed")
+	p.Abort() // Close alone would wait for the reminder
 	// Output:
 	// welcome
-	// reminder
+	// 1 delayed
 }
 
 // Only some errors are worth another attempt.

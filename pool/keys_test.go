@@ -99,11 +99,11 @@ func TestStuckKeyHoldsUpNoOther(t *testing.T) {
 		r.submit(r.held, keyA)
 		assert.Equal(t, 80, r.fill(nop, keyA))
 		for range 3 {
-			r.spawnSubmit(bg, nop, keyA, pool.Priority(0))
+			r.spawnSubmit(bg, nop, keyA)
 		}
 		assert.NoError(t, r.spawnCall(c, bg, r.mark(0), keyB).result())
 		assert.Equal(t, []int{0}, r.ran.all())
-		assert.Zero(t, r.tally().succeeded-1, "no task of the stuck key has run")
+		assert.Equal(t, 1, r.tally().succeeded, "no task of the stuck key has run")
 	})
 }
 

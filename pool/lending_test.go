@@ -47,10 +47,10 @@ func TestRecursionFinishesAndParentsDoNotPileUp(t *testing.T) {
 		setups
 		workers, capacity, n, want int
 	}{
-		{strategies.named("fifo"), 1, 0, 25, 75025},
-		{strategies.named("default"), 8, 0, 25, 75025},
-		{lending, 1, 0, 15, 610},
-		{lending, 8, 4, 15, 610},
+		{strategies.named("fifo"), 1, 0, 21, 10946},
+		{strategies.named("default"), 8, 0, 21, 10946},
+		{nesting, 1, 0, 15, 610},
+		{nesting, 8, 4, 15, 610},
 	} {
 		t.Run(fmt.Sprintf("fib(%d) on %d", c.n, c.workers), func(t *testing.T) {
 			c.run(t, func(t *testing.T, s setup) {

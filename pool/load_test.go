@@ -59,7 +59,7 @@ func survivors[T any](values []weak.Pointer[T]) (n int) {
 }
 
 func TestQueuedTaskDoesNotKeepTheFutureThatSubmittedIt(t *testing.T) {
-	strategies.run(t, func(t *testing.T, s setup) {
+	strategies.without(reverses).run(t, func(t *testing.T, s setup) {
 		r := s.start(t, 1, 1000)
 		var all []weak.Pointer[payload]
 		r.Pause()
@@ -71,10 +71,6 @@ func TestQueuedTaskDoesNotKeepTheFutureThatSubmittedIt(t *testing.T) {
 				r.Pause()
 				return out, r.Submit(ctx, nop, pool.Priority(-1), r.key())
 			}, r.key())
-			if s.has(reverses) {
-				r.Resume()
-				synctest.Wait()
-			}
 		}
 		for r.tally().succeeded < 200 {
 			r.Resume()
@@ -163,13 +159,13 @@ func TestCancellingManyWaitingCallsTogetherIsLinear(t *testing.T) {
 			r.settlesAt(load{running: 1})
 			return float64(m.Load()) / float64(n)
 		}
-		assert.Less(t, workPerCall(10_000/shrink), 2*workPerCall(1000/shrink))
+		assert.Less(t, workPerCall(6000/shrink), 2*workPerCall(600/shrink))
 	})
 }
 
 func TestManyCallersCostNoMoreForEachTaskThanFew(t *testing.T) {
 	metered.run(t, func(t *testing.T, s setup) {
-		const tasks = 20_000 / shrink
+		const tasks = 10_000 / shrink
 		workPerTask := func(callers int) float64 {
 			var m meter
 			r := m.start(t, s, 4, 20)

@@ -207,13 +207,12 @@ func TestNoStreamLeavesAnythingBehind(t *testing.T) {
 			streams.runOn(t, strategies, func(t *testing.T, m stream, s setup) {
 				const n = 1000
 				r, done := s.start(t, 3, 10), make(chan struct{})
-				var inside gauge
 				go func() {
 					defer close(done)
 					defer func() { _ = recover() }()
 					first := true
-					for range m.over(bg, r.Pool, n, forEachItem(inside.around(sleep(time.Second))), pool.Window(8)) {
-						if first && !leave(r) {
+					for _, err := range m.over(bg, r.Pool, n, forEachItem(sleep(time.Second)), pool.Window(8)) {
+						if first && assert.NoError(t, err) && !leave(r) {
 							break
 						}
 						first = false

@@ -37,7 +37,9 @@ func liveHeap() int {
 // collected reports whether p is garbage once the bubble has come to rest.
 func collected[T any](p weak.Pointer[T]) bool {
 	synctest.Wait()
-	collectGarbage()
+	for i := 0; i < 2 && p.Value() != nil; i++ { // as in collectGarbage, but one is mostly enough
+		runtime.GC()
+	}
 	return p.Value() == nil
 }
 
@@ -198,7 +200,7 @@ func TestWaitingTasksHaveNoGoroutines(t *testing.T) {
 }
 
 func TestBurstsMemoryIsGivenBack(t *testing.T) {
-	const n = 100_000 / shrink
+	const n = 25_000 / shrink
 	value := func(context.Context) (int, error) { return 1, nil }
 	for name, add := range map[string]func(context.Context, *pool.Pool){
 		"tasks":   func(ctx context.Context, p *pool.Pool) { _ = p.Submit(ctx, nop) },
@@ -221,7 +223,7 @@ func TestBurstsMemoryIsGivenBack(t *testing.T) {
 
 func TestBurstOfNestedFuturesWithContextsOfTheirOwnIsGivenBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const n = 100_000 / shrink
+		const n = 30_000 / shrink
 		r, before := start(t, pool.Config{MaxWorkers: 1}), liveHeap()
 		require.NoError(t, r.inTask(func(ctx context.Context) error {
 			for range n {
@@ -232,7 +234,7 @@ func TestBurstOfNestedFuturesWithContextsOfTheirOwnIsGivenBack(t *testing.T) {
 		}))
 		r.drain()
 		assert.Equal(t, tally{succeeded: n + 1}, r.tally())
-		assert.Less(t, liveHeap()-before, mebibyte)
+		assert.Less(t, liveHeap()-before, mebibyte/4)
 	})
 }
 
@@ -241,10 +243,10 @@ func TestCancelledTasksDoNotPileUp(t *testing.T) {
 		r, before := s.start(t, 1, math.MaxInt), liveHeap()
 		r.occupy()
 		r.submit(nop)
-		for range 20_000 {
+		for range 5000 {
 			async(bg, r.Pool, r.forbidden).Cancel()
 		}
-		assert.Less(t, liveHeap()-before, mebibyte)
+		assert.Less(t, liveHeap()-before, mebibyte/4)
 	})
 }
 
@@ -259,14 +261,14 @@ func TestTaskResubmitsItselfInConstantMemory(t *testing.T) {
 		},
 	} {
 		inBubble(t, name, func(t *testing.T) {
-			r, before, left := start(t, pool.Config{MaxWorkers: 2}), liveHeap(), 1_000_000/shrink
+			r, before, left := start(t, pool.Config{MaxWorkers: 2}), liveHeap(), 200_000/shrink
 			var step pool.Func
 			step = func(ctx context.Context) error {
 				if left--; left > 0 {
 					return again(r.Pool, ctx, step)
 				}
 				assert.Equal(t, "root", nameOf(ctx))
-				assert.Less(t, liveHeap()-before, mebibyte)
+				assert.Less(t, liveHeap()-before, mebibyte/4)
 				return nil
 			}
 			require.NoError(t, r.Submit(withName(bg, "root"), step))

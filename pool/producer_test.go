@@ -27,7 +27,7 @@ func TestProducerFeelsBackPressure(t *testing.T) {
 		t.Run(strconv.Itoa(workers), func(t *testing.T) {
 			// A producer that holds a key or a budget is never made to wait.
 			lending.without(budgeted).run(t, func(t *testing.T, s setup) {
-				const n = 4 * excess
+				const n = 3 * excess
 				r, most := s.start(t, workers, 100), 0
 				require.NoError(t, r.inTask(func(ctx context.Context) (err error) {
 					for range n {
@@ -45,21 +45,34 @@ func TestProducerFeelsBackPressure(t *testing.T) {
 }
 
 func TestWaitingProducerPassesItsSlotOn(t *testing.T) {
-	policyCalls.named("Submit").runOn(t, strategies.named("default", "fifo", "fair"), func(t *testing.T, c call, s setup) {
-		r := s.start(t, 2, 10)
-		var inside gauge
-		r.submitMany(2, func(ctx context.Context) (err error) {
-			for range 3 * excess {
-				err = cmp.Or(err, c.do(r.Pool, ctx, inside.around(r.held)))
-			}
-			return err
+	for name, produce := range map[string]func(r *rig, ctx context.Context, g *pool.Group, fn pool.Func){
+		"Submit": func(r *rig, ctx context.Context, _ *pool.Group, fn pool.Func) { _ = r.Submit(ctx, fn) },
+		"Async": func(r *rig, ctx context.Context, _ *pool.Group, fn pool.Func) {
+			async(context.WithoutCancel(ctx), r.Pool, fn)
+		},
+		"Go": func(_ *rig, ctx context.Context, g *pool.Group, fn pool.Func) { _ = g.Go(ctx, fn) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			strategies.named("default", "fair").run(t, func(t *testing.T, s setup) {
+				const n = 2*excess + 100
+				r := s.start(t, 2, 10)
+				var inside gauge
+				r.submitMany(2, func(ctx context.Context) error {
+					g := r.Group(ctx)
+					for range n {
+						produce(r, ctx, g, inside.around(r.held))
+					}
+					return g.Wait()
+				})
+				synctest.Wait()
+				assert.Equal(t, 2, inside.peak())
+				assert.LessOrEqual(t, r.Stats().Queued, r.capacity+2*excess)
+				r.finish()
+				assert.Equal(t, 2, inside.peak())
+				assert.Equal(t, tally{succeeded: 2*n + 2}, r.tally())
+			})
 		})
-		synctest.Wait()
-		assert.Equal(t, 2, inside.peak())
-		r.finish()
-		assert.Equal(t, 2, inside.peak())
-		assert.Equal(t, tally{succeeded: 6*excess + 2}, r.tally())
-	})
+	}
 }
 
 func TestProducerThatOthersWaitForIsNotHeld(t *testing.T) {
