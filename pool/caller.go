@@ -30,13 +30,8 @@ func (p *Pool) identify(ctx context.Context) caller {
 
 // parentFor returns the task on whose behalf c calls, or nil for an outsider.
 func (p *Pool) parentFor(c caller) *parent {
-	switch {
-	case c.mark == nil:
-		return nil
-	case c.mark.Live():
-		return p.parentOf(runOf(c.mark))
-	}
-	return p.standIn(c)
+	named, lender := p.lenderFor(c)
+	return first(lender, named)
 }
 
 // lenderFor returns the running task that c names, and the task whose slot the calling
@@ -66,19 +61,21 @@ var (
 // The stack tells whether a task's goroutine is calling, though not whose. Any descendant
 // whose stack would look the same will do, since slots are all alike.
 func (p *Pool) standIn(c caller) *parent {
-	tasks, workers := callers.Count(performName, workName)
+	tasks, workers := 0, 0
+	if c.other == nil {
+		if tasks, workers = callers.Count(performName, workName); tasks == 0 {
+			return nil
+		}
+	}
 	depth := tasks - workers
 	for r := range p.runs.All {
-		if !r.busy || r.parent != nil && r.parent.away {
-			continue
-		}
-		alike := tasks > 0 && (r.depth == depth || r.depth == unknownDepth && depth > 0)
 		switch {
-		case c.other != nil && r.parent != nil && r.parent.visits > 0 && p.descends(r, c.mark):
-			return r.parent
-		case c.other == nil && alike && p.descends(r, c.mark),
-			// The other pool's task is not the caller if it is waiting for a task of this one.
-			c.other != nil && alike && r.task.job().awaited() && p.descends(r, c.other):
+		case !r.busy || r.parent != nil && r.parent.away:
+		case c.other != nil: // a child may have made that task with its parent's context
+			if r.parent != nil && r.parent.visits > 0 && p.descends(r, c.mark) {
+				return r.parent
+			}
+		case (r.depth == depth || r.depth == unknownDepth && depth > 0) && p.descends(r, c.mark):
 			r.depth = depth
 			return p.parentOf(r)
 		}
@@ -86,29 +83,42 @@ func (p *Pool) standIn(c caller) *parent {
 	return nil
 }
 
-// awaited reports whether a goroutine waits for j, which may be nil.
-func (j *job) awaited() bool {
-	return j == nil || j.inCaller || j.heir != nil || j.waiters.Len() > 0 || j.member != nil && j.member.waiters.Len() > 0
+// above returns the running task that submitted r's task, or nil, and the context that it used.
+func (p *Pool) above(r *run) (*run, caller) {
+	ctx, _ := r.task.context()
+	from := p.identify(ctx)
+	if j := r.task.job(); j != nil && j.parent != nil && !j.parent.ended {
+		return j.parent.run, from
+	} else if from.live() {
+		return runOf(from.mark), from
+	}
+	return nil, from
 }
 
-// descends reports whether r's task was submitted by the task of mark or with its context, or
-// else by a running task that descends from that.
+// descends reports whether the task of mark has submitted r's task or waits for it, or else
+// one from which r's descends.
 func (p *Pool) descends(r *run, mark taskctx.Mark) bool {
-	for {
-		ctx, _ := r.task.context()
-		from := p.identify(ctx)
-		switch j := r.task.job(); {
-		case from.mark == mark || from.other == mark:
+	is := func(r *run) bool { return r == runOf(mark) && mark.Live() }
+	for r != nil {
+		j := r.task.job()
+		var from caller
+		if r, from = p.above(r); from.mark == mark || is(r) || j != nil && j.heir != nil && is(j.heir.run) {
 			return true
-		case j != nil && j.parent != nil && !j.parent.ended:
-			r = j.parent.run
-		case from.live():
-			r = runOf(from.mark)
-		default:
-			return false
 		}
-		if r == runOf(mark) && mark.Live() {
-			return true
+	}
+	return false
+}
+
+// borrowForResumers gives the tasks that need a slot to go on those of their ancestors that are
+// waiting for another pool, and so perhaps for them.
+func (p *Pool) borrowForResumers() {
+	for pa := range p.resumers.All {
+		for r := pa.run; r != nil; r, _ = p.above(r) {
+			if host := r.parent; host != nil && host.visits > 0 && !host.away {
+				host.away, host.visited = true, true
+				p.regain(pa)
+				break
+			}
 		}
 	}
 }
@@ -131,6 +141,7 @@ func (p *Pool) host(mark taskctx.Mark) (leave func()) {
 		return func() {}
 	}
 	pa.visits++
+	p.visits++
 	pa.waits++
 	p.offerSlot(pa)
 	if named != nil && named != pa {
@@ -139,6 +150,7 @@ func (p *Pool) host(mark taskctx.Mark) (leave func()) {
 	return func() {
 		p.lock()
 		defer p.unlock()
+		p.visits--
 		if pa.visits--; pa.visits == 0 && pa.away && pa.visited && !pa.ended {
 			p.dismissPasser(pa) // the borrower keeps the slot, and the task gets the next free one
 			p.awaitSlot(pa)

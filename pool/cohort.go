@@ -193,7 +193,7 @@ func (p *Pool) applyLimit(c *cohort) {
 
 // meetLimit is for a member that finds its cohort at the limit. Unless it is accepted or
 // refused here, it returns once the member may go on to look for room.
-func (p *Pool) meetLimit(r *request, c *cohort) (accepted bool, err error) {
+func (p *Pool) meetLimit(r *request, c *cohort) (taken bool, err error) {
 	if err := p.vet(r); err != nil {
 		return false, err
 	}

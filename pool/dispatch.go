@@ -8,10 +8,18 @@ const streamLength = 3
 // slotFree reports whether a task could start now.
 func (p *Pool) slotFree() bool { return p.free > 0 && !p.paused }
 
-// place gives t a slot, or room in which to wait, if it can. With entitled, t has room
-// whatever is left, and is not started here, since others may be ahead of it. Only a
-// queue with a bound of its own can then refuse it.
-func (p *Pool) place(t Task, entitled bool) bool {
+// A standing is the claim that a task has to a place.
+type standing uint8
+
+const (
+	newcomer standing = iota
+	accepted          // it can be crowded out of room, but not out of a free slot
+	entitled          // it has room whatever is left, and goes behind those that wait
+)
+
+// place gives t a slot, or room in which to wait, if it can. Only a queue with a bound of its
+// own can refuse a task that is entitled.
+func (p *Pool) place(t Task, s standing) bool {
 	j := t.job()
 	if p.state >= stopping && p.setAside(t) {
 		return true
@@ -29,11 +37,11 @@ func (p *Pool) place(t Task, entitled bool) bool {
 		if !p.fitsLane(t) || p.negative && p.backlog.Len() > 0 {
 			p.streak = 0
 		} else if p.streak = min(p.streak+1, streamLength); p.streak == streamLength && !p.slotFree() {
-			return (entitled || p.room() > 0) && p.pushLane(t)
+			return (s == entitled || p.room() > 0) && p.pushLane(t)
 		}
 	}
 	early := j.early()
-	if !entitled && !early && p.mayStart(t) {
+	if s != entitled && !early && p.mayStart(t, s) {
 		if j != nil {
 			j.counted = j
 		}
@@ -42,7 +50,7 @@ func (p *Pool) place(t Task, entitled bool) bool {
 	}
 	a, apart := p.accountOf(t)
 	// Even with capacity 0, a task that a limit holds back must be where the queue sees it.
-	if !entitled && !p.hasRoom(t, a, apart) && (early || p.capacity+p.places > 0 || !p.slotFree() || !p.backlog.Finishes()) {
+	if s != entitled && !p.hasRoom(t, a, apart) && (early || p.capacity+p.places > 0 || !p.slotFree() || !p.backlog.Finishes()) {
 		return false
 	}
 	if early {
@@ -55,16 +63,16 @@ func (p *Pool) place(t Task, entitled bool) bool {
 	return p.store(t, a)
 }
 
-// mayStart reports whether the newcomer t can take a free slot. If so, the queue counts it as
+// mayStart reports whether t can take a free slot. If so, the queue counts it as
 // running. A free slot means that the queue has nothing that may start, so t passes nobody.
-func (p *Pool) mayStart(t Task) bool {
-	return p.slotFree() && (p.lines.delayed+p.lines.stalled+len(p.reports.overdue) == 0 || !p.crowdedOut(t)) &&
+func (p *Pool) mayStart(t Task, s standing) bool {
+	return p.slotFree() && (s != newcomer || p.lines.delayed+p.lines.stalled+len(p.reports.overdue) == 0 || !p.crowdedOut(t)) &&
 		p.backlog.Start(t)
 }
 
 // readmit places an accepted task that is entitled to room, or else puts it in line.
 func (p *Pool) readmit(t Task) {
-	if !p.place(t, true) {
+	if !p.place(t, entitled) {
 		p.lineUp(&ticket{task: t, entitled: true}, nil)
 	}
 }
@@ -78,11 +86,16 @@ func (p *Pool) store(t Task, a *account) bool {
 	} else if !p.backlog.Push(t) {
 		return false
 	}
+	p.notePriority(t)
+	p.enter(t, a, jobQueued)
+	return true
+}
+
+// notePriority follows a push, and keeps track of whether the lane may be the queue's tail.
+func (p *Pool) notePriority(t Task) {
 	if p.order == orderPriority && (t.priority < 0 || p.backlog.Len() == 1) {
 		p.negative = t.priority < 0
 	}
-	p.enter(t, a, jobQueued)
-	return true
 }
 
 // pushEntry pushes an entry that stands for j, beside any that it has. A job whose key
@@ -170,6 +183,11 @@ func (p *Pool) pop() (Task, bool) {
 		}
 		return t, false
 	}
+	return p.popped(t), true
+}
+
+// popped returns the task that the queue has let go by popping the item t.
+func (p *Pool) popped(t Task) Task {
 	if e := t.job(); e != nil {
 		j := unlink(e)
 		if j.counted = e; j.entry != nil {
@@ -178,7 +196,7 @@ func (p *Pool) pop() (Task, bool) {
 		t = j.task()
 	}
 	p.leave(t, jobQueued)
-	return t, true
+	return t
 }
 
 // shed drops what the queue has given up on, and reports whether there was anything.

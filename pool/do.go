@@ -57,7 +57,7 @@ func (p *Pool) Do(ctx context.Context, fn Func, opts ...Option) error {
 func (p *Pool) doAtOnce(t Task) (ran bool, err error) {
 	p.lock()
 	defer p.unlockAndReport()
-	if p.state != open || p.lines.tickets > 0 && !p.leads(t) || !p.mayStart(t) {
+	if p.state != open || p.lines.tickets > 0 && !p.leads(t) || !p.mayStart(t, newcomer) {
 		return false, nil
 	}
 	p.counts.accepted++

@@ -86,6 +86,7 @@ func (p *Pool) reportAll(drops []drop) {
 		if n := min(len(r.overdue), maxReporters); n > 0 {
 			p.drops = append(p.drops, r.overdue[:n]...)
 			clear(r.overdue[:n])
+			p.retryHeld()
 			if r.overdue = r.overdue[n:]; len(r.overdue) == 0 {
 				r.overdue = nil
 			}

@@ -41,7 +41,7 @@ type lines struct {
 	common  *[2]line         // as in share
 	ranked  heap.Heap[*line] // by the room that they need, and then by their first tickets
 	untried list.List[line]  // those whose first task might take a free slot, and need no room
-	held    list.List[line]  // those whose first task could not, for a rate or a budget
+	held    list.List[line]  // those whose first task could not, for a rate, a budget or a crowd
 	blocked list.List[waiter]
 }
 
@@ -195,7 +195,7 @@ func (p *Pool) admitNext() bool {
 			return true
 		}
 	}
-	for p.slotFree() && p.lines.untried.Len() > 0 && p.lines.delayed <= p.capacity {
+	for p.slotFree() && p.lines.untried.Len() > 0 {
 		l := p.lines.untried.Front()
 		if l.node.Remove(); p.admitFirst(l) {
 			return true
@@ -203,7 +203,7 @@ func (p *Pool) admitNext() bool {
 		// The queue knows nothing of a task that has no room, so it will not say when a rate
 		// or a budget lets that one go.
 		k, _ := l.First()
-		if terms := p.backlog.Terms(k.task); (terms.Timed || terms.Shared) && !l.node.Listed() {
+		if terms := p.backlog.Terms(k.task); (terms.Timed || terms.Shared || p.crowded()) && !l.node.Listed() {
 			p.lines.held.PushBack(&l.node, l)
 			if terms.Timed && !p.alarms.poll.Listed() {
 				p.timers.Add(&p.alarms.poll, p.timers.Now().Add(keys.Grain))
@@ -213,7 +213,7 @@ func (p *Pool) admitNext() bool {
 	return false
 }
 
-// retryHeld gives the lines that a rate or a budget has held back another chance.
+// retryHeld gives the lines that a rate, a budget or a crowd has held back another chance.
 func (p *Pool) retryHeld() {
 	for l := range p.lines.held.All {
 		l.node.Remove()
@@ -236,7 +236,7 @@ func (p *Pool) admitFirst(l *line) bool {
 		if j := t.job(); j != nil && j.plan != nil { // it passes from the ticket to the task
 			p.timers.Remove(&j.plan.alarm)
 		}
-		if p.place(t, false) {
+		if p.place(t, newcomer) {
 			p.counts.accepted++
 			p.wake(k.waiter, errAdmitted)
 			return true
@@ -250,7 +250,7 @@ func (p *Pool) admitFirst(l *line) bool {
 		stuck := k.entitled || p.slotFree() && a != nil && a.Data.places == a.Data.delayed
 		if stuck || p.hasRoom(t, a, a != nil) || p.slotFree() {
 			p.leave(t, jobLined)
-			if p.place(t, false) || stuck && p.place(t, true) {
+			if p.place(t, accepted) || stuck && p.place(t, entitled) {
 				p.removeTicket(k)
 				return true
 			}

@@ -27,6 +27,7 @@ type Pool struct {
 	onDone      func(Report)
 	wrap        func(context.Context, Task, Func) error
 	hooked      bool  // onDone or wrap is set, so every task is timed
+	simple      bool  // the queue only orders: it does not limit, shed or keep keys apart
 	order       order // what the pool knows of its queue's order
 	capacity    int
 	minWorkers  int
@@ -41,24 +42,28 @@ type Pool struct {
 	// mu guards everything below, and all jobs, cohorts, parents and waiters. Every
 	// unexported method of Pool needs it, unless its comment says otherwise. The fields
 	// that every task touches come first, to share few cache lines.
-	mu       spin.Mutex
-	state    state
-	paused   bool
-	ticking  bool            // coarse is up to date
-	negative bool            // the default queue may hold a priority below 0
-	streak   int             // tasks in a row that could go in the lane
-	free     int             // slots; below 0 after Resize has cut them
-	running  int             // started tasks, with or without a slot
-	places   int             // waiting tasks that have room, but for those in the lane
-	ready    ring.Ring[Task] // started tasks that no worker has picked up yet
-	counts   counts
-	coarse   timers.Time // the clock, at most one tick ago
-	woken    park.Batch  // to signal at unlock
-	drops    []drop      // to report at unlock
-	backlog  backlog.Backlog[Task]
-	crew     crew
+	mu        spin.Mutex
+	state     state
+	calm      bool          // see isCalm
+	lingering bool          // a submitter is in lingerForRoom
+	patience  spin.Patience // of submitters
+	paused    bool
+	ticking   bool            // coarse is up to date
+	negative  bool            // the default queue may hold a priority below 0
+	streak    int             // tasks in a row that could go in the lane
+	free      int             // slots; below 0 after Resize has cut them
+	running   int             // started tasks, with or without a slot
+	places    int             // waiting tasks that have room, but for those in the lane
+	ready     ring.Ring[Task] // started tasks that no worker has picked up yet
+	counts    counts
+	coarse    timers.Time // the clock, at most one tick ago
+	woken     park.Batch  // to signal at unlock
+	drops     []drop      // to report at unlock
+	backlog   backlog.Backlog[Task]
+	crew      crew
 
 	resumers list.List[parent] // tasks that need a slot to go on
+	visits   int               // waits of tasks for other pools
 	lines    lines
 	accounts keys.Table[share]
 	cohorts  cohorts
@@ -98,6 +103,7 @@ func New(cfg Config) (*Pool, error) {
 	if err := p.adopt(cfg); err != nil {
 		return nil, err
 	}
+	p.simple = !p.backlog.Finishes() && !p.backlog.Keyed() && !p.backlog.Sheds()
 	p.startIdleWorkers(cfg.MinWorkers)
 	return p, nil
 }
@@ -108,6 +114,8 @@ func (p *Pool) lock() {
 	p.mu.Lock()
 	if p.lane.IsOpen() {
 		p.collect(0)
+	}
+	if p.free > 0 && p.lane.Len() > 0 {
 		p.dispatch()
 	}
 }
@@ -129,6 +137,7 @@ func (p *Pool) unlock() {
 	if p.crew.searching == 0 && (p.ready.Len() > 0 || p.free > 0 && p.lane.IsOpen()) {
 		recruit = p.recruit()
 	}
+	p.calm = p.isCalm()
 	woken := p.woken
 	if !woken.Empty() {
 		p.woken = park.Batch{}
@@ -145,6 +154,9 @@ func (p *Pool) unlock() {
 func (p *Pool) settle() {
 	if p.lines.tickets > 0 || p.free > 0 && p.backlog.Len()+p.lane.Len()+p.resumers.Len() > 0 {
 		p.dispatch()
+	}
+	if p.visits > 0 {
+		p.borrowForResumers()
 	}
 	if p.state != open || p.ending.watchers.Len() > 0 || p.backlog.Fault() != nil {
 		p.review()

@@ -79,13 +79,16 @@ func (p *Pool) hasRoom(t Task, a *account, apart bool) bool {
 // crowdedOut reports whether t must not even take a free slot. Tasks that wait for a
 // time or a limit leave slots free, so without this there could be any number of them.
 func (p *Pool) crowdedOut(t Task) bool {
-	if p.lines.delayed+len(p.reports.overdue) > p.capacity {
+	if p.crowded() {
 		return true
 	}
 	a, apart := p.accountOf(t)
 	return apart && (a.Data.delayed > 0 || a.Key == "" && p.lines.stalled > p.capacity) &&
 		p.need(a, t)-1 > max(0, p.room())
 }
+
+// crowded reports whether the tasks that cannot use a free slot have more than all the room.
+func (p *Pool) crowded() bool { return p.lines.delayed+len(p.reports.overdue) > p.capacity }
 
 // count records a task that has begun to wait in the given state.
 func (p *Pool) count(t Task, a *account, state jobState) {
@@ -123,7 +126,9 @@ func (p *Pool) tally(a *account, state jobState, n int) {
 	}
 	p.places += n
 	if state == jobDelayed {
-		p.lines.delayed += n
+		if p.lines.delayed += n; n < 0 && p.lines.delayed+len(p.reports.overdue) == p.capacity {
+			p.retryHeld()
+		}
 	}
 	if a != nil {
 		a.Data.places += n

@@ -39,11 +39,23 @@ func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, try bool) err
 		}
 		t = p.newTask(ctx, fn, kinds, priority, opts)
 	}
-	if p.fitsLane(t) && p.lane.Offer(t, nil) {
+	fits := p.fitsLane(t)
+	if fits && p.lane.Offer(t, nil) {
 		return nil
 	}
 	p.lock()
-	if p.state == open && t.job() == nil && p.accept(t) { // nothing to vet
+	if p.calm && p.state == open && p.lane.Len() == 0 && !(fits && p.streak > 0) && t.extras() == nil && p.acceptCalmly(t) {
+		if fits {
+			p.streak = 1
+		}
+		if p.ready.Len() > 0 && p.crew.searching == 0 {
+			p.unlock()
+		} else {
+			p.mu.Unlock()
+		}
+		return nil
+	}
+	if p.state == open && t.job() == nil && (p.accept(t) || !try && p.lingerForRoom(t)) { // nothing to vet
 		p.unlockAndReport()
 		return nil
 	}
@@ -106,7 +118,7 @@ func (p *Pool) decide(r *request) (callerRuns bool, err error) {
 		}
 	}
 	if c := r.task.cohort(); c != nil && c.overLimit() {
-		if accepted, err := p.meetLimit(r, c); accepted || err != nil {
+		if taken, err := p.meetLimit(r, c); taken || err != nil {
 			return false, err
 		}
 	}
@@ -184,7 +196,7 @@ func (p *Pool) vet(r *request) error {
 
 // accept accepts t if it can have a slot or room, and is not behind others in line.
 func (p *Pool) accept(t Task) bool {
-	if p.lines.tickets > 0 && !p.leads(t) || !p.place(t, false) {
+	if p.lines.tickets > 0 && !p.leads(t) || !p.place(t, newcomer) {
 		return false
 	}
 	p.counts.accepted++
@@ -230,7 +242,11 @@ func (p *Pool) evictFor(r *request) error {
 		return err
 	}
 	// Even with no victim there may be room now: tombstones were given up.
-	if !p.place(r.task, evicted) {
+	s := newcomer
+	if evicted {
+		s = entitled
+	}
+	if !p.place(r.task, s) {
 		return ErrFull
 	}
 	p.counts.accepted++
@@ -254,5 +270,15 @@ func (p *Pool) runInSubmitter(r *request) {
 	p.started(r.task)
 	here := p.begin(p.spareRun(), r.task, false)
 	here.extra, here.tops, here.labels = true, true, r.ctx
+	if r.caller.other != nil {
+		p.unlock()
+		leave := r.caller.visit()
+		p.lock()
+		defer func() {
+			p.unlock()
+			defer p.lock()
+			leave()
+		}()
+	}
 	_ = p.runHere(here, nil)
 }

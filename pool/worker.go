@@ -16,6 +16,10 @@ type worker struct {
 	pool      *Pool
 	run       run
 	searching bool
+	drained   bool // it has taken the last task that was collected from the inbox
+	behind    bool // many were
+	lingered  bool
+	patience  spin.Patience
 	sleeper   park.Sleeper
 	node      list.Node[worker] // in crew.idle
 	_         [128]byte         // keeps workers off each other's cache lines
@@ -51,11 +55,18 @@ func (w *worker) work() {
 // inbox open.
 func (w *worker) next() bool {
 	p, r := w.pool, &w.run
+	if w.drained {
+		w.linger()
+	}
 	p.mu.Lock()
 	if r.busy {
+		if p.calm && w.carryOn() {
+			p.mu.Unlock()
+			return true
+		}
 		p.finish(r)
 	}
-	for lingered := false; ; p.mu.Lock() {
+	for ; ; p.mu.Lock() {
 		if w.searching {
 			w.searching = false
 			p.crew.searching--
@@ -68,13 +79,6 @@ func (w *worker) next() bool {
 			p.begin(r, t, false)
 			p.unlock()
 			return true
-		}
-		if !lingered && p.lane.IsOpen() && p.crew.searching == 0 {
-			lingered = true
-			p.search(w)
-			p.unlock()
-			spin.Pause(2048)
-			continue
 		}
 		r.runner.Rest()
 		p.lane.Trim()

@@ -99,3 +99,23 @@ func (m *Mutex) backOff(pause int) {
 
 // Unlock unlocks m.
 func (m *Mutex) Unlock() { m.mu.Unlock() }
+
+// rest is how many chances to pause are passed up after a pause that did not pay.
+const rest = 32
+
+// Patience keeps a goroutine from pausing again and again for something that is not coming, as
+// when the other side has no core to run on. The zero value is willing to pause.
+type Patience struct{ resting int }
+
+// Try reports whether to pause now.
+func (p *Patience) Try() bool {
+	p.resting = max(-1, p.resting-1)
+	return p.resting < 0
+}
+
+// Paid records whether the last pause was worth it.
+func (p *Patience) Paid(paid bool) {
+	if !paid {
+		p.resting = rest
+	}
+}

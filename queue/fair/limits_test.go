@@ -194,7 +194,7 @@ func TestTerms(t *testing.T) {
 		"no limit":    {fair.New(path.Dir, limited(fair.Limits{Queued: -1})), queue.Terms{Limited: true}},
 		"limits":      {fair.New(path.Dir, limited(fair.Limits{Running: 1, Queued: 3})), queue.Terms{Limited: true, Capped: true, Queued: 3}},
 		"serial":      {fair.NewSerial(path.Dir, fair.Config{}), serial},
-		"and a rate":  {fair.NewSerial(path.Dir, limited(fair.Limits{Rate: 1})), serial},
+		"and a rate":  {fair.NewSerial(path.Dir, limited(fair.Limits{Rate: 1})), queue.Terms{Limited: true, Capped: true, Ordered: true, Timed: true}},
 		"over serial": {over(fair.NewSerial(path.Base, fair.Config{})), serial},
 		"over bound":  {over(bounded.New(fifo.New[string](), 5)), queue.Terms{Queued: 5}},
 		"over bare":   {over(bareFinisher{fifo.New[string]()}), queue.Terms{Limited: true, Capped: true, Shared: true}},

@@ -1,0 +1,131 @@
+package pool
+
+import "github.com/sluice/sluice/internal/spin"
+
+// A pool is calm while nothing is going on but tasks coming and going: no line, no pause, no
+// waiter that needs a slot, and a queue that only orders. A task without extras then needs few
+// of the steps of place, finish and dispatch, and has no consequences for unlock to draw. The
+// two functions here are those steps and no others. They take a task from 95 to 55 ns on a
+// priority queue, and from 60 to 20 ns in the lane.
+
+// isCalm is what Pool.calm is set to at each unlock.
+func (p *Pool) isCalm() bool {
+	return p.simple && p.ticking && p.state <= draining && !p.paused && p.free >= 0 &&
+		p.lines.tickets|p.lines.delayed|p.resumers.Len()|len(p.reports.overdue) == 0
+}
+
+// acceptCalmly is accept for a task without extras, on a calm and open pool with an empty lane.
+func (p *Pool) acceptCalmly(t Task) bool {
+	switch {
+	case p.free > 0:
+		p.free--
+		p.running++
+		p.ready.PushBack(t)
+	case p.places+p.backlog.Clutter() < p.capacity && p.backlog.Push(t):
+		p.places++
+		p.notePriority(t)
+	default:
+		return false
+	}
+	p.streak = 0
+	p.counts.accepted++
+	return true
+}
+
+// carryOn is finish, dispatch and begin for a worker of a calm pool. If its task was a plain
+// success, and another plain task is next, it swaps the two and reports true. Otherwise it may
+// have done a part of that.
+func (w *worker) carryOn() bool {
+	p, r := w.pool, &w.run
+	c, member := r.task.origin.(*cohort)
+	if r.err != nil || r.parent != nil || r.task.extras() != nil || member && (c.pending == 1 || c.line.Len() > 0) {
+		return false
+	}
+	var (
+		t  Task
+		ok bool
+	)
+	switch {
+	case p.backlog.Len() > 0:
+		if t, ok = p.backlog.Pop(); !ok {
+			return false
+		}
+		if _, member := t.origin.(*cohort); member || t.extras() != nil || p.backlog.Fault() != nil {
+			p.start(p.popped(t)) // on the slot that is about to be free
+			return false
+		}
+		if p.places--; p.ready.Len() > 0 {
+			p.ready.PushBack(t)
+			t = p.ready.TakeFront()
+		}
+	case p.ready.Len() > 0:
+		// The lane's first task has the slot that this frees. That is recorded by the worker
+		// that is on its way, or by the next lock.
+		t = p.ready.TakeFront()
+		p.ready.Shrink()
+		p.free++
+		p.running--
+	case p.lane.Ready() || w.refill():
+		t, _ = p.popLane()
+	default:
+		return false
+	}
+	if member {
+		c.pending--
+	}
+	p.counts.succeeded++
+	r.runner.Next()
+	if r.task, r.began = t, p.coarse; t.extras() != nil {
+		p.begin(r, t, false)
+	}
+	w.drained = !p.lane.Ready() && p.lane.IsOpen()
+	return true
+}
+
+// A worker that takes each task from the inbox as it comes takes the submitter's cache lines away
+// each time, and a submitter that blocks on a full lane gives its core to a worker that is not
+// needed. So each may pause for the other, for as long as several tasks move during the pause.
+// Without these pauses a task in the lane takes X ns rather than Y.
+const (
+	lingerSteps = 2048 // of spin.Pause
+	lingerGain  = 6    // tasks
+)
+
+// refill collects from the inbox, and reports whether the lane has a task to pop.
+func (w *worker) refill() bool {
+	p := w.pool
+	if !p.lane.IsOpen() {
+		return false
+	}
+	before := p.counts.accepted
+	p.topUp()
+	if w.lingered {
+		w.lingered = false
+		w.patience.Paid(p.counts.accepted-before >= lingerGain)
+	}
+	w.behind = p.lane.Len() > 256
+	return p.lane.Ready()
+}
+
+// linger is for a worker that has emptied the lane. It needs no lock.
+func (w *worker) linger() {
+	if w.drained = false; !w.behind && w.patience.Try() {
+		w.lingered = true
+		spin.Pause(lingerSteps)
+	}
+}
+
+// lingerForRoom is for a submitter that has found the lane full. It releases the lock for a
+// moment, and then reports whether t has been accepted.
+func (p *Pool) lingerForRoom(t Task) bool {
+	if !p.calm || p.streak < streamLength || p.lingering || !p.patience.Try() {
+		return false
+	}
+	p.lingering = true
+	p.unlock()
+	spin.Pause(lingerSteps)
+	p.lock()
+	p.lingering = false
+	p.patience.Paid(p.room() >= min(lingerGain, p.capacity))
+	return p.state == open && p.accept(t)
+}
