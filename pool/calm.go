@@ -66,7 +66,9 @@ func (w *worker) carryOn() bool {
 		p.free++
 		p.running--
 	case p.lane.Ready() || w.refill():
-		t, _ = p.popLane()
+		if t, _ = p.popLane(); p.counts.succeeded%refillEvery == 0 && p.lane.IsOpen() {
+			p.topUp()
+		}
 	default:
 		return false
 	}
@@ -88,6 +90,7 @@ func (w *worker) carryOn() bool {
 // Without these pauses a task in the lane takes X ns rather than Y.
 const (
 	lingerSteps = 2048 // of spin.Pause
+	refillEvery = 128  // tasks
 	lingerGain  = 6    // tasks
 )
 
@@ -113,19 +116,4 @@ func (w *worker) linger() {
 		w.lingered = true
 		spin.Pause(lingerSteps)
 	}
-}
-
-// lingerForRoom is for a submitter that has found the lane full. It releases the lock for a
-// moment, and then reports whether t has been accepted.
-func (p *Pool) lingerForRoom(t Task) bool {
-	if !p.calm || p.streak < streamLength || p.lingering || !p.patience.Try() {
-		return false
-	}
-	p.lingering = true
-	p.unlock()
-	spin.Pause(lingerSteps)
-	p.lock()
-	p.lingering = false
-	p.patience.Paid(p.room() >= min(lingerGain, p.capacity))
-	return p.state == open && p.accept(t)
 }

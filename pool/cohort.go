@@ -164,7 +164,7 @@ func (p *Pool) membersEnded(c *cohort, n int, err error, ran bool) {
 		c.node.Remove()
 	}
 	for w := range c.waiters.All {
-		if c.pending == 0 || w.eager || w.keeps {
+		if c.pending == 0 || w.eager || w.keeps != nil {
 			p.wake(w, nil)
 		}
 	}

@@ -13,7 +13,7 @@ type standing uint8
 
 const (
 	newcomer standing = iota
-	accepted          // it can be crowded out of room, but not out of a free slot
+	restless // it has room, and wants a free slot, from which nothing crowds it out
 	entitled          // it has room whatever is left, and goes behind those that wait
 )
 
@@ -66,7 +66,7 @@ func (p *Pool) place(t Task, s standing) bool {
 // mayStart reports whether t can take a free slot. If so, the queue counts it as
 // running. A free slot means that the queue has nothing that may start, so t passes nobody.
 func (p *Pool) mayStart(t Task, s standing) bool {
-	return p.slotFree() && (s != newcomer || p.lines.delayed+p.lines.stalled+len(p.reports.overdue) == 0 || !p.crowdedOut(t)) &&
+	return p.slotFree() && (s != newcomer || p.inert()+p.lines.stalled == 0 || !p.crowdedOut(t)) &&
 		p.backlog.Start(t)
 }
 

@@ -81,7 +81,7 @@ func (g *Group) add(ctx context.Context, fn Func, opts []Option, overflow policy
 	}
 	r := g.round.Load()
 	t := r.member(fn, kinds, priority, opts)
-	if p.fitsLane(t) && r.ctx.Err() == nil && p.lane.Offer(t, &r.cohort) {
+	if p.fitsLane(t) && r.ctx.Err() == nil && p.lane.Offer(t, &r.cohort, overflow != tryPolicy) {
 		return nil
 	}
 	p.lock()

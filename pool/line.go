@@ -96,7 +96,9 @@ func (p *Pool) removeTicket(k *ticket) {
 	l.Leave(&k.place, k.firm)
 	k.line = nil
 	if k.entitled {
-		p.lines.entitled--
+		if p.lines.entitled--; p.inert() == p.capacity {
+			p.retryHeld()
+		}
 	}
 	if j := k.task.job(); j != nil && j.ticket == k { // else it has replaced a task in line
 		j.ticket = nil
@@ -247,10 +249,14 @@ func (p *Pool) admitFirst(l *line) bool {
 	} else {
 		// A task that a limit holds back must be in the queue, to be let go by it. It
 		// may be what the tasks that fill the room are waiting for.
-		stuck := k.entitled || p.slotFree() && a != nil && a.Data.places == a.Data.delayed
+		stuck := k.entitled || p.slotFree() && a != nil && a.Data.places == a.Data.delayed && !p.crowdedOut(t)
+		s := newcomer
+		if k.entitled {
+			s = restless
+		}
 		if stuck || p.hasRoom(t, a, a != nil) || p.slotFree() {
 			p.leave(t, jobLined)
-			if p.place(t, accepted) || stuck && p.place(t, entitled) {
+			if p.place(t, s) || stuck && p.place(t, entitled) {
 				p.removeTicket(k)
 				return true
 			}

@@ -42,27 +42,27 @@ type Pool struct {
 	// mu guards everything below, and all jobs, cohorts, parents and waiters. Every
 	// unexported method of Pool needs it, unless its comment says otherwise. The fields
 	// that every task touches come first, to share few cache lines.
-	mu        spin.Mutex
-	state     state
-	calm      bool          // see isCalm
-	lingering bool          // a submitter is in lingerForRoom
-	patience  spin.Patience // of submitters
-	paused    bool
-	ticking   bool            // coarse is up to date
-	negative  bool            // the default queue may hold a priority below 0
-	streak    int             // tasks in a row that could go in the lane
-	free      int             // slots; below 0 after Resize has cut them
-	running   int             // started tasks, with or without a slot
-	places    int             // waiting tasks that have room, but for those in the lane
-	ready     ring.Ring[Task] // started tasks that no worker has picked up yet
-	counts    counts
-	coarse    timers.Time // the clock, at most one tick ago
-	woken     park.Batch  // to signal at unlock
-	drops     []drop      // to report at unlock
-	backlog   backlog.Backlog[Task]
-	crew      crew
+	mu       spin.Mutex
+	state    state
+	calm     bool // see isCalm
+	paused   bool
+	ticking  bool            // coarse is up to date
+	negative bool            // the default queue may hold a priority below 0
+	streak   int             // tasks in a row that could go in the lane
+	free     int             // slots; below 0 after Resize has cut them
+	running  int             // started tasks, with or without a slot
+	places   int             // waiting tasks that have room, but for those in the lane
+	ready    ring.Ring[Task] // started tasks that no worker has picked up yet
+	counts   counts
+	coarse   timers.Time // the clock, at most one tick ago
+	woken    park.Batch  // to signal at unlock
+	drops    []drop      // to report at unlock
+	backlog  backlog.Backlog[Task]
+	crew     crew
 
 	resumers list.List[parent] // tasks that need a slot to go on
+	keepers list.List[waiter] // nested waits that keep their slot
+	adrift int // those that have passed it on, and are nobody's heir
 	visits   int               // waits of tasks for other pools
 	lines    lines
 	accounts keys.Table[share]
@@ -153,6 +153,9 @@ func (p *Pool) unlock() {
 // settle moves tasks forward, and then tells those who wait for the whole pool.
 func (p *Pool) settle() {
 	if p.lines.tickets > 0 || p.free > 0 && p.backlog.Len()+p.lane.Len()+p.resumers.Len() > 0 {
+		p.dispatch()
+	}
+	for p.keepers.Len() > 0 && p.adrift+p.resumers.Len() > 0 && p.breakStandstill() {
 		p.dispatch()
 	}
 	if p.visits > 0 {

@@ -87,8 +87,11 @@ func (p *Pool) crowdedOut(t Task) bool {
 		p.need(a, t)-1 > max(0, p.room())
 }
 
-// crowded reports whether the tasks that cannot use a free slot have more than all the room.
-func (p *Pool) crowded() bool { return p.lines.delayed+len(p.reports.overdue) > p.capacity }
+// inert returns the number of tasks that have room, and are not in the queue to use a free slot.
+func (p *Pool) inert() int { return p.lines.delayed + p.lines.entitled + len(p.reports.overdue) }
+
+// crowded reports whether those have more than all the room.
+func (p *Pool) crowded() bool { return p.inert() > p.capacity }
 
 // count records a task that has begun to wait in the given state.
 func (p *Pool) count(t Task, a *account, state jobState) {
@@ -126,7 +129,7 @@ func (p *Pool) tally(a *account, state jobState, n int) {
 	}
 	p.places += n
 	if state == jobDelayed {
-		if p.lines.delayed += n; n < 0 && p.lines.delayed+len(p.reports.overdue) == p.capacity {
+		if p.lines.delayed += n; n < 0 && p.inert() == p.capacity {
 			p.retryHeld()
 		}
 	}

@@ -144,7 +144,11 @@ func (p *Pool) perform(r *run) {
 			r.err = r.task.fn(r.runner.Shared(origin.ctx, true))
 		}
 	case context.Context:
-		r.err = r.task.fn(r.enter(origin, false))
+		if r.own == nil {
+			r.err = r.task.fn(r.runner.Shared(origin, false))
+		} else {
+			r.err = r.task.fn(r.enter(origin, false))
+		}
 	}
 	returned = true
 }

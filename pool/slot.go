@@ -34,6 +34,7 @@ type wait struct {
 // has happened. It returns an error if w.ctx has ended, or the wait is not allowed.
 func (p *Pool) await(w *wait) error {
 	if j := w.job; j != nil && j.inCaller && j.state == jobStarted {
+		defer p.offerSlot(j.heir)
 		_ = p.runHere(j.run, j.heir) // the job has the error
 		return nil
 	}
@@ -88,13 +89,16 @@ func (p *Pool) await(w *wait) error {
 			p.stall(1)
 			defer p.stall(-1)
 		}
+		p.adrift++
+		defer func() { p.adrift-- }()
 	case running != nil:
 		pa.pass(running)
 		p.free++
 		s = p.passer(pa)
 	default:
 		s = p.newWaiter()
-		s.keeps = true
+		s.keeps = pa
+		p.keepers.PushBack(&s.nodes[1], s)
 		p.offerSlot(named)
 	}
 	return p.sleepOn(w, s)
@@ -267,6 +271,32 @@ func (p *Pool) offerSlot(pa *parent) {
 	if pa != nil && !pa.away && pa.sharers.Len() > 0 {
 		p.wake(pa.sharers.Front(), nil)
 	}
+}
+
+// breakStandstill is for when tasks wait that have no slot and are nobody's heir. If all slots
+// are with waiters that keep them, those may be waiting for just these tasks, so one passes its
+// slot on after all. It reports whether it did.
+func (p *Pool) breakStandstill() bool {
+	inUse := p.limit() - p.free
+	if p.free > 0 || p.paused || p.keepers.Len() < inUse {
+		return false
+	}
+	kept := make(map[*parent]bool)
+	var last *waiter
+	for s := range p.keepers.All {
+		if !s.keeps.away && !s.keeps.ended {
+			kept[s.keeps], last = true, s
+		}
+	}
+	if last == nil || len(kept) < inUse {
+		return false
+	}
+	pa := last.keeps
+	last.nodes[1].Remove()
+	last.parent, last.keeps, last.eager, pa.passer = pa, nil, true, last
+	pa.pass(nil)
+	p.free++
+	return true
 }
 
 // stall counts the tasks that have given up their slot to wait for one that the queue holds

@@ -40,7 +40,7 @@ func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, try bool) err
 		t = p.newTask(ctx, fn, kinds, priority, opts)
 	}
 	fits := p.fitsLane(t)
-	if fits && p.lane.Offer(t, nil) {
+	if fits && p.lane.Offer(t, nil, !try) {
 		return nil
 	}
 	p.lock()
@@ -55,7 +55,7 @@ func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, try bool) err
 		}
 		return nil
 	}
-	if p.state == open && t.job() == nil && (p.accept(t) || !try && p.lingerForRoom(t)) { // nothing to vet
+	if p.state == open && t.job() == nil && p.accept(t) { // nothing to vet
 		p.unlockAndReport()
 		return nil
 	}

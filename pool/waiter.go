@@ -21,7 +21,7 @@ type waiter struct {
 	parent *parent // whose slot it has passed on, and must have again to go on
 	nested bool    // it is a task's
 	eager  bool    // the end of any member of its cohort wakes it
-	keeps  bool    // it has found nobody to pass its slot to, so any change wakes it
+	keeps *parent // whose slot it has found nobody to pass on to; any change wakes it
 }
 
 // Answers that no user sees.
@@ -104,7 +104,7 @@ func (p *Pool) wakeAll(waiters *list.List[waiter], answer error) {
 // nudge wakes those among waiters that may now have somebody to pass their slot to.
 func (p *Pool) nudge(waiters *list.List[waiter]) {
 	for w := range waiters.All {
-		if w.keeps {
+		if w.keeps != nil {
 			p.wake(w, nil)
 		}
 	}

@@ -8,8 +8,11 @@ import (
 	"github.com/sluice/sluice/internal/spin"
 )
 
-// keep is the size up to which a buffer is used again.
-const keep = 8192
+const (
+	keep = 8192 // the size up to which a buffer is used again
+
+	firstPause, lastPause = 256, 4096 // in steps of spin.Pause
+)
 
 // A Lane is a FIFO with an inbox. While the inbox is open, Offer adds items against
 // room that the owner has set aside. Those are in the lane from then on, but Len and
@@ -23,11 +26,12 @@ type Lane[T, Guest any] struct {
 
 	// The writing end: guarded by inbox while that is open, and else the owner's.
 	// room is always guarded by inbox, and is 0 while that is shut.
-	inbox  spin.Mutex
-	room   int
-	guest  *Guest
-	guests int // items of guest since the last Collect
-	in     []T
+	inbox    spin.Mutex
+	room     int
+	guest    *Guest
+	patience spin.Patience
+	guests   int // items of guest since the last Collect
+	in       []T
 
 	_ [128]byte
 
@@ -37,13 +41,17 @@ type Lane[T, Guest any] struct {
 	counted int // the items of in that Len counts
 }
 
-// Offer adds item if the inbox is open and has room. An item that has a guest gets
-// in only if the inbox was opened for that guest.
-func (l *Lane[T, Guest]) Offer(item T, guest *Guest) bool {
+// Offer adds item if the inbox is open and has room. An item that has a guest gets in only if
+// the inbox was opened for that guest. If it is out of room, a patient call pauses a few
+// microseconds for more, as long as that has been paying.
+func (l *Lane[T, Guest]) Offer(item T, guest *Guest, patient bool) bool {
 	if !l.open.Load() {
 		return false
 	}
 	l.inbox.Lock()
+	if l.room == 0 && patient && l.patience.Try() {
+		l.linger()
+	}
 	ok := l.room > 0 && (guest == nil || guest == l.guest)
 	if ok {
 		l.room--
@@ -54,6 +62,15 @@ func (l *Lane[T, Guest]) Offer(item T, guest *Guest) bool {
 	}
 	l.inbox.Unlock()
 	return ok
+}
+
+func (l *Lane[T, Guest]) linger() {
+	for pause := firstPause; pause <= lastPause && l.room == 0 && l.open.Load(); pause *= 2 {
+		l.inbox.Unlock()
+		spin.Pause(pause)
+		l.inbox.Lock()
+	}
+	l.patience.Paid(l.room > 0)
 }
 
 // IsOpen reports whether items may have come in since the last Collect.
@@ -73,12 +90,12 @@ func (l *Lane[T, Guest]) Invite(guest *Guest) { l.guest = guest }
 
 // Collect counts what has come through the inbox: how many items, and how many of
 // them were the guest's. Those use up room first, and the inbox is then open for what
-// is left, or shut if that is nothing.
+// is left, or shut if room is 0.
 func (l *Lane[T, Guest]) Collect(room int) (arrived int, guest *Guest, guests int) {
 	l.inbox.Lock()
 	arrived, guest, guests = len(l.in)-l.counted, l.guest, l.guests
 	l.room, l.counted, l.guests = max(0, room-arrived), len(l.in), 0
-	open := l.room > 0
+	open := room > 0
 	if !open {
 		l.guest = nil
 	}

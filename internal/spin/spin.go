@@ -4,6 +4,7 @@ package spin
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -42,16 +43,17 @@ var epoch = time.Now()
 // away while the winner takes hundreds of turns from its own cache. If collisions
 // are only chance, it comes back soon.
 //
-// Only one loser pauses at a time, and the others sleep behind it, so 50,000 of them
-// burn no more than one. Nobody starves: after maxTries pauses, about 0.1 ms at most,
-// the loser queues on the sync.Mutex, whose starvation mode then serves it.
+// Only a loser that is alone pauses. Any other waits on the sync.Mutex as usual, so 50,000
+// of them burn no more than one. Nobody starves: after maxTries pauses, about 0.1 ms at most,
+// the lone loser does the same, and the sync.Mutex's starvation mode then serves it.
 type Mutex struct {
-	mu    sync.Mutex
-	turns uint32 // since the last collision; guarded by mu
+	mu     sync.Mutex
+	turns  uint32 // since the last collision; guarded by mu
+	losers atomic.Int32
 
-	losers sync.Mutex    // held by the one that pauses, and guards the rest
-	cool   uint32        // collisions since a long pause last failed to pay
-	since  time.Duration // the last collision
+	// These belong to the lone loser.
+	cool  uint32        // collisions since a long pause last failed to pay
+	since time.Duration // the last collision
 }
 
 // Lock locks m.
@@ -63,14 +65,11 @@ func (m *Mutex) Lock() {
 }
 
 func (m *Mutex) lockSlow() {
-	if !m.losers.TryLock() {
-		m.losers.Lock()
-		if m.mu.TryLock() { // the sleep was its pause
-			m.losers.Unlock()
-			return
-		}
+	defer m.losers.Add(-1)
+	if m.losers.Add(1) > 1 {
+		m.mu.Lock()
+		return
 	}
-	defer m.losers.Unlock()
 	long := m.cool >= coolCollisions
 	if long {
 		m.backOff(longPause)
@@ -91,6 +90,9 @@ func (m *Mutex) backOff(pause int) {
 		Pause(pause)
 		if m.mu.TryLock() {
 			return
+		}
+		if m.losers.Load() > 1 {
+			break
 		}
 		pause = min(2*pause, longPause)
 	}
