@@ -13,7 +13,7 @@ type standing uint8
 
 const (
 	newcomer standing = iota
-	restless // it has room, and wants a free slot, from which nothing crowds it out
+	restless          // it has room, and wants a free slot, from which nothing crowds it out
 	entitled          // it has room whatever is left, and goes behind those that wait
 )
 

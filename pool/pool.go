@@ -61,8 +61,8 @@ type Pool struct {
 	crew     crew
 
 	resumers list.List[parent] // tasks that need a slot to go on
-	keepers list.List[waiter] // nested waits that keep their slot
-	adrift int // those that have passed it on, and are nobody's heir
+	keepers  list.List[waiter] // nested waits that keep their slot
+	adrift   int               // those that have passed it on, and are nobody's heir
 	visits   int               // waits of tasks for other pools
 	lines    lines
 	accounts keys.Table[share]

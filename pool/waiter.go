@@ -21,7 +21,7 @@ type waiter struct {
 	parent *parent // whose slot it has passed on, and must have again to go on
 	nested bool    // it is a task's
 	eager  bool    // the end of any member of its cohort wakes it
-	keeps *parent // whose slot it has found nobody to pass on to; any change wakes it
+	keeps  *parent // whose slot it has found nobody to pass on to; any change wakes it
 }
 
 // Answers that no user sees.
