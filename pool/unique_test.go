@@ -95,16 +95,19 @@ func TestUniqueTakesTheHigherPriority(t *testing.T) {
 	for _, ranking := range [][]int{{0, 5}, {5, 0}, {0, 1, 5, 2}} {
 		t.Run(fmt.Sprint(ranking), func(t *testing.T) {
 			strategies.with(ranks).run(t, func(t *testing.T, s setup) {
-				r := s.start(t, 1, 5)
-				r.occupy()
-				r.submit(r.mark(9), pool.Priority(9))
-				r.submit(r.mark(3), pool.Priority(3))
-				for _, rank := range ranking {
-					r.submitSame(r.mark(5), pool.Priority(rank))
+				for _, delay := range []time.Duration{0, time.Second} {
+					r := s.start(t, 1, 5)
+					r.occupy()
+					r.submit(r.mark(9), pool.Priority(9))
+					r.submit(r.mark(3), pool.Priority(3))
+					for _, rank := range ranking {
+						r.submitSame(r.mark(5), pool.Priority(rank), after(delay))
+					}
+					time.Sleep(time.Minute)
+					r.settlesAt(load{running: 1, queued: 3})
+					r.finish()
+					assert.Equal(t, []int{9, 5, 3}, r.ran.all())
 				}
-				r.settlesAt(load{running: 1, queued: 3})
-				r.finish()
-				assert.Equal(t, []int{9, 5, 3}, r.ran.all())
 			})
 		})
 	}
