@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/contrib/poolprom"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/pool"
 	"github.com/sluice/sluice/queue/bounded"
 	"github.com/sluice/sluice/queue/fifo"
@@ -128,6 +129,70 @@ func TestOutcomesAndTimes(t *testing.T) {
 	})
 }
 
+func TestReasonsForDrops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCollector(t, poolprom.Config{})
+		cfg := pool.Config{MaxWorkers: 1, Capacity: 1, Overflow: policy.Evict, OnError: func(pool.Task, error) {}}
+		p, stopped := newPool(t, c, "p", cfg), newPool(t, c, "stopped", cfg)
+		p.Pause()
+		stopped.Pause()
+		ctx := t.Context()
+
+		impatient, cancel := context.WithTimeoutCause(ctx, time.Second, pool.ErrEvicted)
+		defer cancel()
+		require.Error(t, p.Do(impatient, nothing))
+		for range 2 {
+			require.Error(t, p.Do(ctx, nothing, pool.StartBy(time.Now().Add(time.Second))))
+		}
+		for range 4 {
+			require.NoError(t, p.Submit(ctx, nothing, pool.Unique("id")))
+		}
+		for i := range 4 {
+			require.NoError(t, p.Submit(ctx, nothing, pool.Priority(1+i)))
+		}
+		require.Len(t, p.Abort(), 1)
+		require.NoError(t, stopped.Submit(ctx, nothing))
+		_, err := stopped.Stop(ctx)
+		require.NoError(t, err)
+
+		synctest.Wait()
+		assert.Subset(t, scrape(t, c), map[string]float64{
+			`dropped_tasks_total{pool="p",reason="canceled"}`:     1,
+			`dropped_tasks_total{pool="p",reason="expired"}`:      2,
+			`dropped_tasks_total{pool="p",reason="replaced"}`:     3,
+			`dropped_tasks_total{pool="p",reason="evicted"}`:      4,
+			`dropped_tasks_total{pool="p",reason="aborted"}`:      1,
+			`dropped_tasks_total{pool="p",reason="other"}`:        0,
+			`tasks_total{outcome="dropped",pool="p"}`:             11,
+			`dropped_tasks_total{pool="stopped",reason="closed"}`: 1,
+		})
+	})
+}
+
+func TestDelaysRetriesAndAge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCollector(t, poolprom.Config{})
+		p := newPool(t, c, "p", pool.Config{MaxWorkers: 3, OnError: func(pool.Task, error) {}})
+		ctx := t.Context()
+		require.NoError(t, p.Submit(ctx, takes(time.Hour, nil)))
+		require.NoError(t, p.Submit(ctx, takes(0, errors.New("failed")), pool.Retry(pool.Backoff(4, time.Second, time.Second))))
+		for range 2 {
+			require.NoError(t, p.Submit(ctx, nothing, pool.StartAt(time.Now().Add(time.Hour))))
+		}
+		time.Sleep(time.Minute)
+		require.NoError(t, p.Submit(ctx, takes(time.Hour, nil)))
+		series := scrape(t, c)
+		assert.Subset(t, series, map[string]float64{
+			`delayed_tasks{pool="p"}`:     2,
+			`retries_total{pool="p"}`:     3,
+			`run_seconds_count{pool="p"}`: 1,
+		})
+		assert.InDelta(t, 60, series[`oldest_running_task_seconds{pool="p"}`], 0.21)
+		require.NoError(t, p.Close())
+		assert.Subset(t, scrape(t, c), map[string]float64{`oldest_running_task_seconds{pool="p"}`: 0})
+	})
+}
+
 func TestOwnHookRunsAfterTheHistograms(t *testing.T) {
 	c := newCollector(t, poolprom.Config{})
 	var key string
@@ -143,7 +208,7 @@ func TestOwnHookRunsAfterTheHistograms(t *testing.T) {
 func TestLint(t *testing.T) {
 	c := newCollector(t, poolprom.Config{})
 	newPool(t, c, "p", pool.Config{})
-	require.Equal(t, 12, testutil.CollectAndCount(c))
+	require.Equal(t, 22, testutil.CollectAndCount(c))
 	problems, err := testutil.CollectAndLint(c)
 	require.NoError(t, err)
 	assert.Empty(t, problems)
@@ -157,7 +222,7 @@ func TestKeysNeverBecomeLabels(t *testing.T) {
 		require.Error(t, p.Do(t.Context(), takes(0, errors.New(key)), pool.Key(key), pool.Value(key), pool.Priority(i)))
 	}
 	series := scrape(t, c)
-	assert.Len(t, series, 40)
+	assert.Len(t, series, 50)
 	for name := range series {
 		assert.NotContains(t, name, "tenant")
 	}
@@ -203,9 +268,6 @@ func TestBadPools(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	assert.Equal(t, before, scrape(t, c))
-
-	_, err := new(poolprom.Collector).NewPool("p", pool.Config{})
-	assert.ErrorContains(t, err, "not made by New")
 }
 
 func TestBadBuckets(t *testing.T) {
@@ -213,6 +275,8 @@ func TestBadBuckets(t *testing.T) {
 	assert.ErrorContains(t, err, "WaitBuckets: bounds must increase, but 2 follows 2")
 	_, err = poolprom.New(poolprom.Config{RunBuckets: []float64{math.NaN()}})
 	assert.ErrorContains(t, err, "RunBuckets: bound 0 is NaN")
+	_, err = newCollector(t, poolprom.Config{}).NewPoolWith("p", pool.Config{}, poolprom.Config{RunBuckets: []float64{2, 1}})
+	assert.ErrorContains(t, err, `pool "p": Config.RunBuckets: bounds must increase`)
 }
 
 func TestPoolsComeAndGoDuringScrapes(t *testing.T) {

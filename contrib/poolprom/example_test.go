@@ -55,3 +55,30 @@ func Example() {
 	// sluice_pool_tasks_total{outcome="succeeded",pool="mail"} 1
 	// sluice_pool_wait_seconds_count{pool="mail"} 2
 }
+
+func ExampleCollector_NewPoolWith() {
+	collector, err := poolprom.New(poolprom.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	slow := poolprom.Config{RunBuckets: []float64{60, 3600}, NativeHistograms: true}
+	reports, err := collector.NewPoolWith("reports", pool.Config{}, slow)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = reports.Close() }()
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector)
+	scrape := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
+	for line := range strings.Lines(scrape.Body.String()) {
+		if strings.HasPrefix(line, "sluice_pool_run_seconds_bucket") {
+			fmt.Print(line)
+		}
+	}
+	// Output:
+	// sluice_pool_run_seconds_bucket{pool="reports",le="60"} 0
+	// sluice_pool_run_seconds_bucket{pool="reports",le="3600"} 0
+	// sluice_pool_run_seconds_bucket{pool="reports",le="+Inf"} 0
+}

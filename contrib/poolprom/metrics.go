@@ -1,74 +1,38 @@
 package poolprom
 
 import (
-	"fmt"
-	"math"
-	"slices"
-
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/sluice/sluice/pool"
+	"github.com/sluice/sluice/internal/telemetry"
 )
 
-const (
-	prefix    = "sluice_pool_"
-	poolLabel = "pool"
-)
+var descs = newDescs()
 
-var (
-	maxWorkers = newDesc("max_workers", "Limit on the tasks that execute at once.")
-	workers    = newDesc("workers", "Workers, busy or idle.")
-	running    = newDesc("running_tasks", "Tasks that have started and not ended.")
-	queued     = newDesc("queued_tasks", "Accepted tasks that have not started.")
-	blocked    = newDesc("blocked_submitters", "Submitters that wait for room.")
-	accepted   = newDesc("accepted_tasks_total", "Tasks taken in.")
-	outcomes   = newDesc("tasks_total", "Tasks that succeeded, failed, were dropped or were rejected.", "outcome")
-
-	defaultBuckets = []float64{.0001, .0005, .001, .005, .01, .05, .1, .5, 1, 5, 10, 60}
-)
-
-func newDesc(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(prefix+name, help, append([]string{poolLabel}, labels...), nil)
+func newDescs() map[*telemetry.Metric]*prometheus.Desc {
+	descs := make(map[*telemetry.Metric]*prometheus.Desc)
+	for _, m := range append([]*telemetry.Metric{telemetry.Wait, telemetry.Run}, telemetry.Sampled...) {
+		descs[m] = prometheus.NewDesc(nameOf(m), m.Help, labels(telemetry.PoolLabel, m.Label), nil)
+	}
+	return descs
 }
 
-func describeStats(descs chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{maxWorkers, workers, running, queued, blocked, accepted, outcomes} {
-		descs <- d
-	}
+func nameOf(m *telemetry.Metric) string {
+	suffix := map[telemetry.Kind]string{telemetry.Total: "_total", telemetry.Seconds: "_seconds"}
+	return "sluice_pool_" + m.Name + suffix[m.Kind]
 }
 
-func collectStats(metrics chan<- prometheus.Metric, name string, s pool.Stats) {
-	gauge := func(d *prometheus.Desc, n int) {
-		metrics <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n), name)
+// labels returns the names or the values of a series' labels. Most have no second.
+func labels(pool, second string) []string {
+	if second == "" {
+		return []string{pool}
 	}
-	counter := func(d *prometheus.Desc, n uint64, labels ...string) {
-		metrics <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(n), labels...)
-	}
-	gauge(maxWorkers, s.MaxWorkers)
-	gauge(workers, s.Workers)
-	gauge(running, s.Running)
-	gauge(queued, s.Queued)
-	gauge(blocked, s.Blocked)
-	counter(accepted, s.Accepted, name)
-	counter(outcomes, s.Succeeded, name, "succeeded")
-	counter(outcomes, s.Failed, name, "failed")
-	counter(outcomes, s.Dropped, name, "dropped")
-	counter(outcomes, s.Rejected, name, "rejected")
+	return []string{pool, second}
 }
 
-// newHistogram checks the buckets now. client_golang would panic at the first pool.
-func newHistogram(name, help string, buckets []float64) (*prometheus.HistogramVec, error) {
-	if len(buckets) == 0 {
-		buckets = defaultBuckets
+func constMetric(pool string, s telemetry.Sample) prometheus.Metric {
+	kind := prometheus.GaugeValue
+	if s.Metric.Kind == telemetry.Total {
+		kind = prometheus.CounterValue
 	}
-	for i, bound := range buckets {
-		switch {
-		case math.IsNaN(bound):
-			return nil, fmt.Errorf("bound %d is NaN", i)
-		case i > 0 && bound <= buckets[i-1]:
-			return nil, fmt.Errorf("bounds must increase, but %v follows %v", bound, buckets[i-1])
-		}
-	}
-	opts := prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: slices.Clone(buckets)}
-	return prometheus.NewHistogramVec(opts, []string{poolLabel}), nil
+	return prometheus.MustNewConstMetric(descs[s.Metric], kind, s.Value, labels(pool, s.Label)...)
 }
