@@ -4,7 +4,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -29,22 +31,19 @@ func TestMain(m *testing.M) {
 func TestSIGTERM(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	for _, c := range []struct{ flags, full, empty string }{
-		{"-drain 1m", "audit.jsonl", "leftovers.jsonl"},
-		{"-drain 1ms -audit-delay 1h", "leftovers.jsonl", "audit.jsonl"},
-	} {
-		t.Run(c.full, func(t *testing.T) {
+	for flags, jammed := range map[string]bool{"-drain 1m -audit-delay 0": false, "-drain 1ms -audit-delay 1h": true} {
+		t.Run(flags, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			cmd := exec.CommandContext(ctx, self, strings.Fields("-port 0 -work-delay 0 "+c.flags)...)
+			cmd := exec.CommandContext(ctx, self, strings.Fields("-port 0 -debug-port 0 -work-delay 0 "+flags)...)
 			cmd.Env = append(os.Environ(), "SERVER_TEST_MAIN=1", "GORACE=atexit_sleep_ms=0")
 			cmd.Stderr = t.Output()
 			stdout, err := cmd.StdoutPipe()
 			require.NoError(t, err)
 			require.NoError(t, cmd.Start())
-			var url string
-			_, err = fmt.Fscanf(stdout, "listening on %s\n", &url)
+			var url, debugURL string
+			_, err = fmt.Fscanf(stdout, "listening on %s\ndebug page on %s\n", &url, &debugURL)
 			require.NoError(t, err)
 
 			var want []string
@@ -53,16 +52,30 @@ func TestSIGTERM(t *testing.T) {
 				require.NoError(t, err)
 				require.NoError(t, response.Body.Close())
 				require.Equal(t, http.StatusOK, response.StatusCode)
-				want = append(want, fmt.Sprintf(`{"id":"%d","paid":false}`, id))
+				want = append(want, fmt.Sprintf(`{"ID":"%d","Tenant":""}`, id))
 			}
+			assert.Contains(t, fetch(t, debugURL), ">orders<")
+			assert.Contains(t, fetch(t, url), "404")
 			require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
 			require.NoError(t, cmd.Wait())
 
-			for path, want := range map[string][]string{c.full: want, c.empty: nil} {
-				text, err := os.ReadFile(path)
-				require.NoError(t, err)
-				assert.ElementsMatch(t, want, strings.Fields(string(text)), path)
-			}
+			audited, left := lines(t, "audit.jsonl"), lines(t, "leftovers.jsonl")
+			assert.ElementsMatch(t, want, append(left, audited...))
+			assert.Equal(t, jammed, len(audited) == 0)
 		})
 	}
+}
+
+func fetch(t *testing.T, url string) string {
+	response, err := http.Get(url)
+	require.NoError(t, err)
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, errors.Join(err, response.Body.Close()))
+	return string(body)
+}
+
+func lines(t *testing.T, path string) []string {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return strings.Fields(string(text))
 }

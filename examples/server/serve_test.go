@@ -20,23 +20,22 @@ import (
 // clients is more than the pool of orders can hold.
 const clients = 2 * (orderWorkers + orderRoom)
 
-// A trial is a service on loopback, and what became of the orders sent to it.
+// A trial is a gateway on loopback, and what became of the orders sent to it.
 type trial struct {
-	*service
+	*gateway
 	filled, audited, leftovers book         // as the backend saw it
 	ok, busy, unanswered       book         // as the clients saw it
 	jammed                     atomic.Bool  // audit writes hang until cancelled
 	hanging                    atomic.Int64 // how many do
 }
 
-func (tr *trial) send(ctx context.Context, client *http.Client, url string, o order) error {
+func (tr *trial) send(ctx context.Context, client *http.Client, url string, o order, plan string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url+o.ID, nil)
 	if err != nil {
 		return err
 	}
-	if o.Paid {
-		request.Header.Set("Plan", "paid")
-	}
+	request.Header.Set("Tenant", o.Tenant)
+	request.Header.Set("Plan", plan)
 	response, err := client.Do(request)
 	if err != nil {
 		return errors.Join(err, tr.unanswered.add(o))
@@ -53,7 +52,7 @@ func (tr *trial) send(ctx context.Context, client *http.Client, url string, o or
 	return errors.New(response.Status) // in no book, so the accounts will not add up
 }
 
-// runTrial has n requests answered, and then stops the service under load, as soon
+// runTrial has n requests answered, and then stops the gateway under load, as soon
 // as ready says so. It checks the accounts of all requests and records.
 func runTrial(t *testing.T, n int64, drain time.Duration, ready func(*trial) bool) *trial {
 	t.Helper()
@@ -65,8 +64,7 @@ func runTrial(t *testing.T, n int64, drain time.Duration, ready func(*trial) boo
 	defer overloaded()
 
 	tr := new(trial)
-	var err error
-	tr.service, err = newService(backend{
+	tr.gateway = &gateway{
 		fill: func(_ context.Context, o order) error {
 			<-warmUp.Done() // until the first response, which is therefore a 503
 			return tr.filled.add(o)
@@ -80,7 +78,8 @@ func runTrial(t *testing.T, n int64, drain time.Duration, ready func(*trial) boo
 			return tr.audited.add(o)
 		},
 		save: tr.leftovers.add,
-	})
+	}
+	debug, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -94,7 +93,8 @@ func runTrial(t *testing.T, n int64, drain time.Duration, ready func(*trial) boo
 			defer client.CloseIdleConnections()
 			for sent.Load() < n+500_000 {
 				id := sent.Add(1)
-				if tr.send(limit, client, url, order{strconv.FormatInt(id, 10), id%4 == 0}) != nil {
+				o := order{ID: strconv.FormatInt(id, 10), Tenant: strconv.FormatInt(id%7, 10)}
+				if tr.send(limit, client, url, o, [...]string{"paid", "free", "free", "free"}[id%4]) != nil {
 					assert.Error(t, running.Err(), "request %d failed before the stop", id)
 					return
 				}
@@ -105,7 +105,7 @@ func runTrial(t *testing.T, n int64, drain time.Duration, ready func(*trial) boo
 			}
 		})
 	}
-	require.NoError(t, tr.serve(running, listener, drain))
+	require.NoError(t, serve(running, tr.gateway, listener, debug, drain))
 	records := slices.Concat(tr.audited.list(), tr.leftovers.list()) // none may come later
 	load.Wait()
 	require.NoError(t, limit.Err())
@@ -122,7 +122,7 @@ func runTrial(t *testing.T, n int64, drain time.Duration, ready func(*trial) boo
 
 	stats := tr.orders.Stats()
 	assert.EqualValues(t, len(ok), stats.Succeeded)
-	assert.EqualValues(t, len(busy), stats.Rejected+stats.Dropped+stats.Failed)
+	assert.EqualValues(t, len(busy), stats.Rejected+stats.Dropped)
 	return tr
 }
 
@@ -132,14 +132,14 @@ func sameIDs(a, b []string) bool {
 
 func TestDrainUnderLoad(t *testing.T) {
 	tr := runTrial(t, 50_000, time.Minute, func(*trial) bool { return true })
-	assert.Empty(t, tr.leftovers.list())
+	assert.Zero(t, tr.audits.Stats().Failed, "no write is cancelled")
 }
 
 func TestDrainDeadlinePassesUnderLoad(t *testing.T) {
 	tr := runTrial(t, 2_000, time.Millisecond, func(tr *trial) bool {
 		tr.jammed.Store(true)
-		return tr.hanging.Load() == auditWorkers && tr.audits.Stats().Blocked == orderWorkers
+		return tr.hanging.Load() == auditWorkers && tr.audits.Stats().Queued == auditRoom
 	})
-	// Records were being written, in the queue, and waiting for room in it.
-	assert.Len(t, tr.leftovers.list(), auditWorkers+auditRoom+orderWorkers)
+	// Records were being written, in the queue, and refused by it.
+	assert.Len(t, tr.leftovers.list(), auditWorkers+auditRoom+int(tr.audits.Stats().Rejected))
 }
