@@ -45,8 +45,28 @@ func (p *Pool) lenderFor(c caller) (named, lender *parent) {
 		if named = p.parentOf(runOf(c.mark)); !named.away && (c.other == nil || named.visits > 0) {
 			return named, named
 		}
+		if swapped := named.swappedWith(); swapped != nil && c.other == nil {
+			return named, swapped
+		}
 	}
 	return named, p.standIn(c)
+}
+
+// lendsFor records on whose behalf pa is about to pass its slot on. named may be nil.
+func (pa *parent) lendsFor(named *parent, c caller) {
+	pa.visited, pa.proxyOf = c.other != nil, nil
+	if named != nil && named != pa {
+		pa.proxyOf, named.proxy = named, pa
+	}
+}
+
+// swappedWith returns the task for which pa stood in, if pa's slot is still away and that task's
+// is back. The caller may have been that task itself, and then the two have merely swapped slots.
+func (pa *parent) swappedWith() *parent {
+	if other := pa.proxyOf; pa.away && other != nil && !other.away && !other.ended && other.waits == 0 {
+		return other
+	}
+	return nil
 }
 
 var (
@@ -144,9 +164,6 @@ func (p *Pool) host(mark taskctx.Mark) (leave func()) {
 	p.visits++
 	pa.waits++
 	p.offerSlot(pa)
-	if named != nil && named != pa {
-		p.wakeAll(&named.sharers, nil)
-	}
 	return func() {
 		p.lock()
 		defer p.unlock()

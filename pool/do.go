@@ -38,7 +38,8 @@ func (p *Pool) Do(ctx context.Context, fn Func, opts ...Option) error {
 	r := request{ctx: ctx, task: j.task(), overflow: p.overflow, caller: who}
 	p.lock()
 	defer p.unlockAndReport()
-	if _, lender := p.lenderFor(who); lender != nil {
+	if named, lender := p.lenderFor(who); lender != nil {
+		lender.lendsFor(named, who)
 		r.overflow = policy.Block // it needs no room, since it has a slot
 		if p.doNested(&r, lender); j.state == jobEnded {
 			return c.err
@@ -74,7 +75,6 @@ func (p *Pool) doNested(r *request, lender *parent) {
 	}
 	p.counts.accepted++
 	p.lend(lender, j)
-	lender.visited = r.caller.other != nil
 	lender.waits++
 	defer func() {
 		lender.waits--

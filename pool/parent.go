@@ -24,6 +24,9 @@ type parent struct {
 	visits  int  // its waits for another pool
 	visited bool // the slot was last passed on by a task of another pool
 
+	strangers      list.List[waiter] // tasks of other pools that would pass its slot on
+	proxy, proxyOf *parent           // the last to stand in for it, and whom it last stood in for
+
 	// Back-pressure.
 	excess    int // tasks that it has submitted and that have no room yet
 	producers list.List[waiter]
@@ -145,5 +148,7 @@ func (p *Pool) endParent(pa *parent) bool {
 	pa.ended, pa.run = true, nil
 	p.dismissPasser(pa)
 	p.wakeAll(&pa.sharers, nil)
+	p.wakeAll(&pa.strangers, nil)
+	pa.proxy, pa.proxyOf = nil, nil
 	return !pa.away
 }

@@ -51,12 +51,17 @@ func (p *Pool) await(w *wait) error {
 		task.waits++
 		defer func() {
 			task.waits--
-			p.offerSlot(named)
+			if w.caller.other != nil {
+				_, pa = p.lenderFor(w.caller)
+			}
+			if p.offerSlot(named); pa != named {
+				p.offerSlot(pa)
+			}
 		}()
 	}
 	next := w.unstarted()
 	if pa != nil {
-		pa.visited = w.caller.other != nil
+		pa.lendsFor(named, w.caller)
 	}
 	if pa != nil && pa.pinned && w.prompt && w.heirless() != nil {
 		next = nil // it would have to run that one itself, and might sit on a result meanwhile
@@ -75,7 +80,9 @@ func (p *Pool) await(w *wait) error {
 	var s *waiter
 	switch running := w.heirless(); {
 	case pa == nil:
-		if s = p.newWaiter(); named != nil { // another goroutine of its task has passed the slot on
+		if s = p.newWaiter(); named != nil && w.caller.other != nil {
+			named.strangers.PushBack(&s.nodes[1], s)
+		} else if named != nil {
 			named.sharers.PushBack(&s.nodes[1], s)
 		}
 	case next != nil && p.paused:
@@ -99,7 +106,7 @@ func (p *Pool) await(w *wait) error {
 		s = p.newWaiter()
 		s.keeps = pa
 		p.keepers.PushBack(&s.nodes[1], s)
-		p.offerSlot(named)
+		p.offerSlot(pa)
 	}
 	return p.sleepOn(w, s)
 }
@@ -265,11 +272,23 @@ func (p *Pool) callUp(j *job) {
 	}
 }
 
-// offerSlot wakes one of the goroutines that share pa's slot, if that is there. Each wakes
+// offerSlot wakes one of the goroutines that could use pa's slot, if that is there. Each wakes
 // the next in turn until one has taken it. pa may be nil.
 func (p *Pool) offerSlot(pa *parent) {
-	if pa != nil && !pa.away && pa.sharers.Len() > 0 {
-		p.wake(pa.sharers.Front(), nil)
+	if pa == nil || pa.away || pa.ended {
+		return
+	}
+	next := pa.sharers.Front()
+	if next == nil && pa.proxy != nil && pa.proxy.swappedWith() == pa {
+		next = pa.proxy.sharers.Front()
+	}
+	for r := pa.run; next == nil && pa.visits > 0 && r != nil; r, _ = p.above(r) {
+		if r.parent != nil {
+			next = r.parent.strangers.Front()
+		}
+	}
+	if next != nil {
+		p.wake(next, nil)
 	}
 }
 
