@@ -3,6 +3,8 @@ package pool
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sluice/sluice/internal/keys"
 )
 
 // takeAll takes every waiting task from where it waits: first those in the queue, in its
@@ -53,7 +55,7 @@ func (p *Pool) takeAll(reason error) (tasks []Task) {
 
 	// What a broken queue has kept, and is plain, can only be counted.
 	p.counts.dropped += uint64(p.places)
-	p.places = 0
+	p.places, p.accounts = 0, keys.Table[share]{}
 	return tasks
 }
 

@@ -105,7 +105,7 @@ func (p *Pool) pushEntry(j *job) bool {
 	if j.counted != nil {
 		e = j.counted
 	} else if j.pushed { // the queue may still have that entry, as a tombstone
-		e = &job{extras: j.extras, fn: j.fn, priority: j.priority, member: j.member}
+		e = &job{extras: j.extras, fn: j.work(), priority: j.priority, member: j.member}
 		e.job = e
 	}
 	e.pushed, e.standsFor = true, j
@@ -134,6 +134,9 @@ func (p *Pool) bury(j *job) {
 	for ; j.entry != nil; n++ {
 		e := j.entry
 		j.entry, j.buried, e.standsFor, e.twin = e.twin, true, nil, nil
+		if e != j && e.governed {
+			e.forget()
+		}
 	}
 	p.backlog.Bury(n)
 }
@@ -216,10 +219,17 @@ func (p *Pool) shed() (shed bool) {
 // that needs one, or else to the queue's next task, and the room that this makes goes to
 // the lines.
 func (p *Pool) dispatch() {
-	for p.backlog.Fault() == nil {
+	for {
 		if p.free > 0 && p.resumers.Len() > 0 {
 			p.free--
 			p.regain(p.resumers.Front())
+			continue
+		}
+		if p.backlog.Fault() != nil {
+			if p.ending.brokenDown {
+				return
+			}
+			p.breakDown() // that may end waits, which then need a slot
 			continue
 		}
 		if p.slotFree() {
@@ -228,12 +238,9 @@ func (p *Pool) dispatch() {
 				continue
 			}
 		}
-		if p.lines.tickets == 0 || p.backlog.Fault() == nil && !p.admitNext() {
-			break
+		if p.backlog.Fault() == nil && (p.lines.tickets == 0 || !p.admitNext()) && p.backlog.Fault() == nil {
+			return
 		}
-	}
-	if p.backlog.Fault() != nil {
-		p.breakDown()
 	}
 }
 

@@ -44,6 +44,8 @@ func (p *promise[T]) discarding() Func {
 	}
 }
 
+func (p *promise[T]) source() any { return p.fn }
+
 func (p *promise[T]) forget() { p.fn = nil }
 
 func (p *promise[T]) claim(err error) bool {

@@ -172,7 +172,7 @@ func (r *round) wait() error {
 }
 
 func (r *round) claim(err error) bool {
-	panicked := hasPanic(err)
+	panicked := hasPanic(err) && !matches(err, context.Cause(r.ctx))
 	if !panicked && r.ctx.Err() != nil && (matches(err, r.ctx.Err()) || matches(err, context.Cause(r.ctx))) {
 		return true
 	}

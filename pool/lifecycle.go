@@ -108,10 +108,7 @@ func (p *Pool) end(ctx context.Context, to state) (tasks []Task, err error) {
 	who, e := p.identify(ctx), &p.ending
 	p.lock()
 	defer p.unlock()
-	was := p.state
-	if p.refuse(to); was < stopping && to == stopping {
-		p.sortOut()
-	}
+	p.refuse(to)
 	if p.parentFor(who) != nil {
 		return nil, errSelfWait
 	}
@@ -215,8 +212,12 @@ func (p *Pool) refuse(to state) {
 	if p.state == open && p.ending.closing != nil {
 		close(p.ending.closing)
 	}
+	stops := p.state < stopping && to == stopping
 	p.state, p.streak = max(p.state, to), 0
 	p.wakeAll(&p.lines.blocked, p.ending.refusal)
+	if stops {
+		p.sortOut() // while those who wait for Resume still show their claims
+	}
 	p.resume()
 }
 
@@ -231,7 +232,7 @@ func (p *Pool) terminated() bool {
 func (p *Pool) review() {
 	e := &p.ending
 	if p.backlog.Fault() != nil {
-		p.breakDown()
+		p.dispatch()
 	}
 	if p.lane.IsOpen() && p.idle() {
 		p.collect(0) // the last task may have submitted another

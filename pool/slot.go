@@ -34,6 +34,16 @@ type wait struct {
 // has happened. It returns an error if w.ctx has ended, or the wait is not allowed.
 func (p *Pool) await(w *wait) error {
 	if j := w.job; j != nil && j.inCaller && j.state == jobStarted {
+		if j.heir == nil {
+			if _, pa := p.lenderFor(w.caller); pa != nil && pa.run != j.run { // it has kept its own slot so far
+				pa.pass(j)
+				p.free++
+			}
+		}
+		if heir := j.heir; heir != nil {
+			heir.waits++
+			defer func() { heir.waits-- }()
+		}
 		defer p.offerSlot(j.heir)
 		_ = p.runHere(j.run, j.heir) // the job has the error
 		return nil

@@ -65,7 +65,7 @@ func (i *item[In, Out]) discarding() Func {
 func (i *item[In, Out]) forget() { i.in = *new(In) }
 
 func (i *item[In, Out]) claim(err error) bool {
-	if hasPanic(err) {
+	if hasPanic(err) && !matches(err, context.Cause(i.stream.ctx)) {
 		i.panic = new(Task{i.discarding(), i.stream.priority, &i.job.extras})
 	}
 	return true
@@ -132,7 +132,7 @@ func checkMap(ctx context.Context, p *Pool, nilFunc bool, badOption error) error
 // run returns once no item is running.
 func (s *stream[In, Out]) run(ctx context.Context, feed func(*stream[In, Out])) {
 	s.cohort.open(s.pool, ctx, s)
-	s.private = true
+	s.private, s.cohort.fn = true, s.fn
 	defer s.finish()
 	if feed(s); s.deliver(0) && s.starved {
 		s.last = ErrClosed

@@ -2,6 +2,9 @@ package pool
 
 import (
 	"context"
+	"reflect"
+	"runtime"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/taskctx"
@@ -167,6 +170,23 @@ func (t Task) Func() Func {
 		return j.work()
 	}
 	return t.fn
+}
+
+// Name returns the name of the function that the task was submitted with, as a stack trace
+// gives it, such as "example.com/shop/mail.(*Sender).Flush".
+func (t Task) Name() string {
+	var fn any = t.Func()
+	if c := t.cohort(); c != nil && c.fn != nil {
+		fn = c.fn
+	} else if j := t.job(); j != nil {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if promise, ok := j.owner.(interface{ source() any }); ok {
+			fn = promise.source()
+		}
+	}
+	name := runtime.FuncForPC(reflect.ValueOf(fn).Pointer()).Name()
+	return strings.TrimSuffix(name, "-fm") // the compiler's mark on a method value
 }
 
 // whole returns t in the form for users to keep, which holds on to its function.

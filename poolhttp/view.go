@@ -3,7 +3,6 @@ package poolhttp
 import (
 	"time"
 
-	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/pool"
 )
 
@@ -42,7 +41,7 @@ type keyView struct {
 func viewOf(name string, s pool.Snapshot) poolView {
 	v := poolView{Name: name, Stats: s.Stats}
 	v.Started, v.StartedOmitted = cut(s.Started, func(s pool.Started) startedView {
-		return startedView{telemetry.FuncName(s.Task), s.Task.Key(), s.Task.Priority(), s.For.Seconds(), s.Waiting}
+		return startedView{s.Task.Name(), s.Task.Key(), s.Task.Priority(), s.For.Seconds(), s.Waiting}
 	})
 	v.Keys, v.KeysOmitted = cut(s.Keys, func(k pool.KeyStats) keyView {
 		return keyView{k.Key, k.Running, k.Queued, k.Blocked, k.Oldest.Seconds()}

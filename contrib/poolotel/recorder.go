@@ -74,7 +74,7 @@ func describe(span trace.Span, t pool.Task, attempt int, waited time.Duration) {
 		return
 	}
 	span.SetAttributes(
-		attribute.String("code.function.name", telemetry.FuncName(t)),
+		attribute.String("code.function.name", t.Name()),
 		attribute.String("sluice.task.key", text(t.Key())),
 		attribute.Int("sluice.task.priority", t.Priority()),
 		attribute.Int("sluice.task.attempt", attempt),

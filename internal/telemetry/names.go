@@ -3,9 +3,6 @@ package telemetry
 import (
 	"context"
 	"errors"
-	"reflect"
-	"runtime"
-	"strings"
 
 	"github.com/sluice/sluice/pool"
 )
@@ -52,11 +49,4 @@ func (r Reason) String() string {
 		Canceled: "canceled", Expired: "expired", Evicted: "evicted", Replaced: "replaced",
 		Aborted: "aborted", Closed: "closed", Other: "other",
 	}[r]
-}
-
-// FuncName returns the name of t's function as a stack trace gives it, such as
-// "example.com/shop/mail.(*Sender).Flush".
-func FuncName(t pool.Task) string {
-	name := runtime.FuncForPC(reflect.ValueOf(t.Func()).Pointer()).Name()
-	return strings.TrimSuffix(name, "-fm") // the compiler's mark on a method value
 }
