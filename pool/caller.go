@@ -133,9 +133,15 @@ func (p *Pool) descends(r *run, mark taskctx.Mark) bool {
 // waiting for another pool, and so perhaps for them.
 func (p *Pool) borrowForResumers() {
 	for pa := range p.resumers.All {
+		var heirless *job
 		for r := pa.run; r != nil; r, _ = p.above(r) {
-			if host := r.parent; host != nil && host.visits > 0 && !host.away {
-				host.away, host.visited = true, true
+			if host := r.parent; host == nil || host.visits == 0 || host.away {
+				if j := r.task.job(); heirless == nil && j != nil && j.heir == nil && !j.extra {
+					heirless = j
+				}
+			} else {
+				host.visited = true
+				host.pass(heirless)
 				p.regain(pa)
 				break
 			}
@@ -150,6 +156,21 @@ func (c caller) visit() (leave func()) {
 		return func() {}
 	}
 	return runOf(c.other).pool.host(c.other)
+}
+
+// visit is [caller.visit] for a call that has the lock, which it releases for a moment.
+func (p *Pool) visit(c caller) (leave func()) {
+	if c.other == nil {
+		return func() {}
+	}
+	p.unlock()
+	defer p.lock()
+	end := c.visit()
+	return func() {
+		p.unlock()
+		defer p.lock()
+		end()
+	}
 }
 
 // host lets the task of mark lend its slot to the tasks that it waits for in another pool.

@@ -226,6 +226,7 @@ func (p *Pool) holdCreator(r *request, c *cohort) (err error) {
 		c.pending++
 		p.wakeAll(&c.waiters, nil)
 	}()
+	defer p.visit(r.caller)()
 	w := wait{ctx: r.ctx, caller: r.caller, cohort: c, eager: true}
 	for err == nil && c.err == nil && c.closing == 0 && c.limit > 0 && c.pending-c.line.Len() >= c.limit {
 		err = p.await(&w)

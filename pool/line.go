@@ -23,10 +23,11 @@ type ticket struct {
 // queue keeps apart has its own, so that a key at its bound holds up no other.
 type line struct {
 	waitline.Line[*ticket]
-	cohort  *cohort  // whose limit it is for, or nil
-	account *account // whose room it is for, or nil for the common room
-	rank    heap.Node[*line]
-	node    list.Node[line] // in lines.untried
+	cohort   *cohort  // whose limit it is for, or nil
+	account  *account // whose room it is for, or nil for the common room
+	entitled int      // tickets that are
+	rank     heap.Node[*line]
+	node     list.Node[line] // in lines.untried
 }
 
 // lines keeps track of the lines for room.
@@ -79,6 +80,7 @@ func (p *Pool) addTicket(k *ticket, c *cohort) {
 	}
 	if k.entitled {
 		p.lines.entitled++
+		k.line.entitled++
 	}
 	if j := k.task.job(); j != nil {
 		j.ticket = k
@@ -96,6 +98,7 @@ func (p *Pool) removeTicket(k *ticket) {
 	l.Leave(&k.place, k.firm)
 	k.line = nil
 	if k.entitled {
+		l.entitled--
 		if p.lines.entitled--; p.inert() == p.capacity {
 			p.retryHeld()
 		}
@@ -251,7 +254,7 @@ func (p *Pool) admitFirst(l *line) bool {
 		// may be what the tasks that fill the room are waiting for.
 		stuck := k.entitled || p.slotFree() && a != nil && a.Data.places == a.Data.delayed && !p.crowdedOut(t)
 		s := newcomer
-		if k.entitled {
+		if l.entitled > 0 { // those behind it may be the crowd
 			s = restless
 		}
 		if stuck || p.hasRoom(t, a, a != nil) || p.slotFree() {

@@ -132,12 +132,14 @@ func (p *Pool) holdProducer(r *request) {
 	switch {
 	case r.overflow == tryPolicy:
 	case pa.excess >= maxExcess && !pa.pinned:
+		defer p.visit(r.caller)()
 		for w.excess = pa; pa.excess > maxExcess/2 && p.await(&w) == nil; {
 		}
 	case c != nil && c.line.Len() >= maxExcess && c.stalled+1 < c.limit:
 		// The caller may be a member, so one place under the limit is left for another.
 		c.stalled++
 		defer func() { c.stalled-- }()
+		defer p.visit(r.caller)()
 		for w.cohort, w.excess = c, pa; c.line.Len() > maxExcess/2 && c.stalled < c.limit && p.await(&w) == nil; {
 		}
 	}

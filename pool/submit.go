@@ -270,15 +270,6 @@ func (p *Pool) runInSubmitter(r *request) {
 	p.started(r.task)
 	here := p.begin(p.spareRun(), r.task, false)
 	here.extra, here.tops, here.labels = true, true, r.ctx
-	if r.caller.other != nil {
-		p.unlock()
-		leave := r.caller.visit()
-		p.lock()
-		defer func() {
-			p.unlock()
-			defer p.lock()
-			leave()
-		}()
-	}
+	defer p.visit(r.caller)()
 	_ = p.runHere(here, nil)
 }
