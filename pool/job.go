@@ -22,6 +22,7 @@ type job struct {
 	// when it ends. mu orders that with a queue's call of Task.Func.
 	mu    sync.Mutex
 	fn    Func  // nil if the owner is a producer
+	shown bool  // a user may have kept its Task
 	owner owner // nil if nobody waits for this task by itself
 
 	state    jobState
@@ -152,6 +153,7 @@ func (j *job) task() Task {
 func (j *job) work() Func {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.shown = true
 	if producer, ok := j.owner.(producer); ok {
 		return producer.discarding()
 	}

@@ -31,6 +31,10 @@ type stream[In, Out any] struct {
 	anyEnd atomic.Bool               // ends is not empty
 	open   int                       // items that have been submitted and not yet yielded
 
+	// Items are used again if nothing else can have kept them, which takes a quarter off their
+	// cost. The pool is done with one that has been yielded when the stream next has the lock.
+	yielded, spare []*item[In, Out]
+
 	closing <-chan struct{}
 	starved bool  // the pool is closing, and the input is quiet
 	over    bool  // nothing more is to be yielded, but for last
@@ -174,7 +178,13 @@ func (s *stream[In, Out]) size() int {
 // the loop wants more.
 func (s *stream[In, Out]) add(input In) bool {
 	for {
-		i := &item[In, Out]{stream: s, in: input}
+		var i *item[In, Out]
+		if n := len(s.spare); n > 0 {
+			i, s.spare = s.spare[n-1], s.spare[:n-1]
+		} else {
+			i = new(item[In, Out])
+		}
+		i.stream, i.in = s, input
 		i.job.owner, i.job.member = i, &s.cohort
 		s.pool.prepare(&i.job, s.ctx, s.kinds, s.priority, s.opts)
 		err := s.submit(i)
@@ -195,6 +205,13 @@ func (s *stream[In, Out]) submit(i *item[In, Out]) error {
 	defer s.creator.visit()()
 	s.pool.lock()
 	defer s.pool.unlockAndReport()
+	for n, old := range s.yielded {
+		if s.yielded[n] = nil; !old.job.shown && !old.job.buried {
+			*old = item[In, Out]{}
+			s.spare = append(s.spare, old)
+		}
+	}
+	s.yielded = s.yielded[:0]
 	return s.pool.feed(&s.cohort, i.job.task(), s.eager)
 }
 
@@ -234,6 +251,9 @@ func (s *stream[In, Out]) deliver(keep int) bool {
 			s.open--
 			out := i.out
 			i.out = *new(Out) // the item's tombstone may stay for long
+			if i.err == nil && s.pool.order != orderUnknown && s.kinds&^optionPriority == 0 && !s.pool.hooked {
+				s.yielded = append(s.yielded, i)
+			}
 			s.over = !s.yield(out, i.err)
 		}
 	}

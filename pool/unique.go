@@ -65,9 +65,7 @@ func (p *Pool) replace(old, j *job) {
 	for e := j.entry; e != nil; e = e.twin {
 		e.standsFor = j
 	}
-	p.leave(old.task(), state)
-	a, _ := p.accountOf(j.task())
-	p.enter(j.task(), a, state)
+	p.succeed(old, j)
 	if state == jobQueued && raised {
 		// The pool cannot know whether the queue goes by place or by priority. So the oldest
 		// entry stays beside a new one, and whichever comes up first starts the task.
@@ -79,6 +77,17 @@ func (p *Pool) replace(old, j *job) {
 		p.pushEntry(j)
 	}
 	p.drop(old.task(), ErrReplaced)
+}
+
+// succeed is leave for old and enter for j, which changes no count and keeps the age.
+func (p *Pool) succeed(old, j *job) {
+	j.state, j.stamp, j.parent, j.excess = old.state, old.stamp, old.parent, old.excess
+	old.stamp = nil
+	p.join(j)
+	p.part(old)
+	p.timers.Remove(&old.plan.alarm)
+	p.setAlarm(j)
+	p.unique.add(j)
 }
 
 // giveWay drops j, which was to be retried, in favour of the newer job that waits already.
