@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"math"
+
 	"github.com/sluice/sluice/internal/heap"
 	"github.com/sluice/sluice/internal/keys"
 	"github.com/sluice/sluice/internal/list"
@@ -89,7 +91,11 @@ func (p *Pool) addTicket(k *ticket, c *cohort) {
 	k.firm = k.waiter == nil && (p.backlog.Opaque() || p.backlog.Terms(k.task).Ordered)
 	k.place.Value = k
 	p.lines.arrivals++
-	k.line.Join(&k.place, k.task.priority, p.lines.arrivals, k.firm)
+	priority := k.task.priority
+	if k.entitled { // it has had room for longer than the others have wanted it
+		priority = math.MaxInt
+	}
+	k.line.Join(&k.place, priority, p.lines.arrivals, k.firm)
 	p.rank(k.line)
 }
 
@@ -233,6 +239,10 @@ func (p *Pool) admitFirst(l *line) bool {
 	if p.room() <= 0 && !p.slotFree() && !k.entitled {
 		return false
 	}
+	s := newcomer
+	if l.entitled > 0 { // the crowd may be this task, or be behind it
+		s = restless
+	}
 	if k.waiter != nil {
 		if c := t.cohort(); c != nil && c.err != nil {
 			p.wake(k.waiter, c.err)
@@ -241,7 +251,7 @@ func (p *Pool) admitFirst(l *line) bool {
 		if j := t.job(); j != nil && j.plan != nil { // it passes from the ticket to the task
 			p.timers.Remove(&j.plan.alarm)
 		}
-		if p.place(t, newcomer) {
+		if p.place(t, s) {
 			p.counts.accepted++
 			p.wake(k.waiter, errAdmitted)
 			return true
@@ -253,10 +263,6 @@ func (p *Pool) admitFirst(l *line) bool {
 		// A task that a limit holds back must be in the queue, to be let go by it. It
 		// may be what the tasks that fill the room are waiting for.
 		stuck := k.entitled || p.slotFree() && a != nil && a.Data.places == a.Data.delayed && !p.crowdedOut(t)
-		s := newcomer
-		if l.entitled > 0 { // those behind it may be the crowd
-			s = restless
-		}
 		if stuck || p.hasRoom(t, a, a != nil) || p.slotFree() {
 			p.leave(t, jobLined)
 			if p.place(t, s) || stuck && p.place(t, entitled) {

@@ -322,7 +322,7 @@ func (p *Pool) breakStandstill() bool {
 	}
 	pa := last.keeps
 	last.nodes[1].Remove()
-	last.parent, last.keeps, last.eager, pa.passer = pa, nil, true, last
+	last.parent, pa.passer = pa, last // any change still wakes it
 	pa.pass(nil)
 	p.free++
 	return true

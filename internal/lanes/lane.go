@@ -104,7 +104,7 @@ func (l *lane[T]) bound() int {
 
 func orUnlimited(limit int) int {
 	if limit > 0 {
-		return limit
+		return min(limit, unlimited-1) // a limit, however large
 	}
 	return unlimited
 }
