@@ -6,7 +6,8 @@
 //     by driving a pool and an exact model of it side by side.
 //   - The Linearizable tests record real races, and look for an order of the
 //     calls that explains them.
-//   - TestSoak mixes everything at random, for as long as the flag -soak says.
+//   - TestSoak mixes everything at random, for as long as the flag -soak says,
+//     or until as many tasks as -soak.tasks says have been accepted.
 //   - TestScale runs at a hundredth of its sizes, and in full with the flag -scale.
 //
 // The environment variable RAPID_SEED, or the flag -rapid.seed, fixes the seed of

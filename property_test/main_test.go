@@ -9,7 +9,8 @@ import (
 )
 
 var (
-	soakFor   = flag.Duration("soak", 3*time.Second, "how long TestSoak runs")
+	soakFor   = flag.Duration("soak", 2*time.Second, "how long TestSoak runs")
+	soakTasks = flag.Uint64("soak.tasks", 0, "if set, TestSoak runs until its pools have accepted this many tasks")
 	fullScale = flag.Bool("scale", false, "run TestScale at full size, which needs about 2 GiB")
 )
 

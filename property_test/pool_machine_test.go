@@ -118,7 +118,7 @@ func newMachine(t *rapid.T, f focus) *machine {
 	}
 	config := pool.Config{
 		MaxWorkers: s.workers, MinWorkers: s.minWorkers, IdleTimeout: machineIdleTimeout,
-		Queue: s.newQueue(s.capacity, wrap), Overflow: policyFor(s.strategy, s.policy),
+		Queue: s.newQueue(s.capacity, wrap), Overflow: policyFor(s.strategy, s.capacity, s.policy),
 		OnError: func(failed pool.Task, err error) {
 			m.hook(failed, func(t *task) { t.got.errors = append(t.got.errors, err) })
 		},

@@ -98,9 +98,10 @@ func TestSerialKeepsEachKeyInOrderAndAloneInAPool(t *testing.T) {
 // outsider, or the key's own tasks, each of which submits a few more.
 func raceOnSerial(t *rapid.T, action policy.Action) {
 	s := strategiesNamed("serial")[0]
+	capacity := pick(t, "capacity", 1, 2, 5, 0, noBound)
 	p := openPool(t, pool.Config{
-		MaxWorkers: rapid.IntRange(1, 4).Draw(t, "workers"), Overflow: policyFor(s, action),
-		Queue: s.newQueue(pick(t, "capacity", 1, 2, 5, noBound), nil),
+		MaxWorkers: rapid.IntRange(1, 4).Draw(t, "workers"), Overflow: policyFor(s, capacity, action),
+		Queue: s.newQueue(capacity, nil),
 	})
 	type plan struct {
 		ending    ending

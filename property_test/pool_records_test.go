@@ -67,6 +67,7 @@ const (
 	viaAsync     via = "Async"
 	viaGo        via = "Go"
 	viaMap       via = "Map"
+	viaMapSlice  via = "MapSlice"
 )
 
 func (v via) owned() bool { return v != viaSubmit && v != viaTrySubmit }

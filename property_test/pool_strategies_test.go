@@ -136,6 +136,15 @@ func (s strategy) newQueue(capacity int, wrap func(taskQueue) taskQueue) taskQue
 	return bounded.New(q, capacity)
 }
 
+// config returns a Config with the strategy's queue, as from newQueue. With byField,
+// the bound is Config.Capacity wherever that can express it.
+func (s strategy) config(capacity int, byField bool, wrap func(taskQueue) taskQueue) pool.Config {
+	if byField && !s.ownBound && capacity > 0 {
+		return pool.Config{Queue: s.newQueue(noBound, wrap), Capacity: capacity}
+	}
+	return pool.Config{Queue: s.newQueue(capacity, wrap)}
+}
+
 // longestKeyFirst is a custom queue with the three methods and no more.
 type longestKeyFirst struct{ tasks []pool.Task }
 

@@ -143,8 +143,11 @@ func policyName(action policy.Action) string {
 }
 
 // policyFor returns action as a policy that New accepts for the strategy. Without
-// a victim, only a custom policy may answer Evict.
-func policyFor(s strategy, action policy.Action) policy.Policy {
+// a victim only a custom policy may answer Evict, and without a bound New takes only Block.
+func policyFor(s strategy, capacity int, action policy.Action) policy.Policy {
+	if capacity == noBound {
+		return policy.Block
+	}
 	if action == policy.Evict && s.victim == noVictim {
 		return policy.Func(action.Decide)
 	}
@@ -166,7 +169,7 @@ func (g *gauge) leave() { g.now.Add(-1) }
 
 // imbalance returns an error unless s accounts for every accepted task.
 func imbalance(s pool.Stats) error {
-	if s.Running < 0 || s.Queued < 0 || s.Accepted != s.Succeeded+s.Failed+s.Dropped+uint64(s.Running+s.Queued) {
+	if s.Running < 0 || s.Delayed < 0 || s.Queued < s.Delayed || s.Accepted != s.Succeeded+s.Failed+s.Dropped+uint64(s.Running+s.Queued) {
 		return fmt.Errorf("the counts do not add up: %+v", s)
 	}
 	return nil

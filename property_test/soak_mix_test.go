@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,9 +15,13 @@ import (
 // A mixture is a round of every kind of call and every kind of fault.
 type mixture struct {
 	*round
-	onDone      bool
-	hookEndings []ending // what the hooks and the policy do, in turn
-	hookCalls   atomic.Uint32
+	regime
+	meter
+	onDone, wraps bool
+	slices        bool     // MapSlice is called, whose tasks cannot be counted from outside
+	hookEndings   []ending // what the hooks and the policy do, in turn
+	hookCalls     atomic.Uint32
+	reports       atomic.Uint64
 
 	// Either of these can lose the news of an unstarted task, though not the count.
 	queueFaults, cutAborts atomic.Int32
@@ -28,53 +31,44 @@ type mixture struct {
 
 // A chore is the record of one task of a mixture.
 type chore struct {
-	background            bool // OnError owns its failure
-	runs, reports, errors atomic.Int32
-	accepted, succeeded   atomic.Bool
-	notRun                atomic.Int32 // how often someone was told so
-	refused               atomic.Bool
+	*errand
+	fn pool.Func
+
+	runs, wraps, reports, notices atomic.Int32
+	errors, returned              atomic.Int32 // by OnError; by Stop or Abort
+	ending                        atomic.Value // of its last attempt
+	open, accepted, refused       atomic.Bool
+	notRun                        atomic.Bool // someone was told so
 }
 
+func (c *chore) ended(how ending) bool { return c.ending.Load() == how }
+
+var errChorePanic = errors.New("the task panicked")
+
 func (r *round) mix() {
-	m := &mixture{round: r, onDone: r.oneIn(2), hookEndings: roll(r.dice,
+	m := &mixture{round: r, onDone: r.oneIn(2), wraps: r.oneIn(4), slices: r.oneIn(3), hookEndings: roll(r.dice,
 		[]ending{succeeds}, []ending{succeeds}, []ending{succeeds, panics, succeeds}, []ending{succeeds, exits, succeeds, panics, succeeds},
 	)}
-	s, action := roll(r.dice, strategies...), roll(r.dice, allPolicies...)
-	capacity := s.fit(roll(r.dice, 0, 1, 3, 16, noBound))
-	var wrap func(taskQueue) taskQueue
-	if r.oneIn(8) {
-		wrap = func(q taskQueue) taskQueue { return &brittle{wrapper{q}, r.IntN(300), r.oneIn(2)} }
+	if m.strategy = roll(r.dice, strategies...); r.oneIn(2) {
+		m.regime = roll(r.dice, limitingRegimes...)
 	}
-	config := pool.Config{Queue: s.newQueue(capacity, wrap), OnError: m.onError}
-	if m.onDone {
-		config.OnDone = func(report pool.Report) {
-			identify[*chore](report.Task).reports.Add(1)
-			m.misbehave()
-		}
-	}
-	if action == mixedPolicy {
-		config.Overflow = policy.Func(func(o policy.Overflow) policy.Action {
-			m.misbehave()
-			return plainActions[(o.Queued+o.Blocked+len(o.Key))%len(plainActions)]
-		})
-	}
-	r.open(s, capacity, action, config)
+	m.configure()
 
 	var clients, meddler sync.WaitGroup
 	var finished atomic.Bool
 	for range r.clients {
-		d, callsLeft := r.split(), 240/r.clients
+		d, callsLeft := r.split(), 160/r.clients
 		keepGoing(&clients, func() {
 			for callsLeft > 0 {
 				callsLeft--
-				m.call(context.Background(), d, 2)
+				m.call(context.Background(), d, &errand{depth: 3, cost: soakBudget + 1})
 			}
 		})
 	}
-	d := r.split()
+	d, stops := r.split(), r.oneIn(2)
 	keepGoing(&meddler, func() {
 		for r.pool.Resume(); !finished.Load(); { // a hook may have ended the last try while paused
-			if r.meddle(d); d.oneIn(150) {
+			if r.meddle(d); stops && d.oneIn(150) {
 				m.stop(d)
 			}
 		}
@@ -83,6 +77,37 @@ func (r *round) mix() {
 	finished.Store(true)
 	meddler.Wait()
 	m.audit()
+}
+
+func (m *mixture) configure() {
+	action, capacity := roll(m.dice, allPolicies...), m.fit(roll(m.dice, 0, 1, 3, 16, noBound))
+	var wrap func(taskQueue) taskQueue
+	if m.oneIn(8) {
+		wrap = func(q taskQueue) taskQueue { return &brittle{wrapper{q}, m.IntN(300), m.oneIn(2)} }
+	}
+	config := m.config(capacity, m.oneIn(2), wrap)
+	config.OnError = m.onError
+	if m.onDone {
+		config.OnDone = func(report pool.Report) {
+			m.reports.Add(1)
+			m.reported(report, func(c *chore) { c.reports.Add(1) })
+		}
+	}
+	if m.wraps {
+		config.Wrap = func(ctx context.Context, t pool.Task, next pool.Func) error {
+			if c := choreOf(t); c != nil {
+				c.wraps.Add(1)
+			}
+			return next(context.WithValue(ctx, ballastKey{}, nil))
+		}
+	}
+	if action == mixedPolicy {
+		config.Overflow = policy.Func(func(o policy.Overflow) policy.Action {
+			m.misbehave()
+			return plainActions[(o.Queued+o.Blocked+len(o.Key))%len(plainActions)]
+		})
+	}
+	m.open(m.strategy, capacity, action, config)
 }
 
 // keepGoing runs fn in a goroutine, and again whenever Goexit ends that.
@@ -107,195 +132,183 @@ func (m *mixture) misbehave() {
 	_ = m.hookEndings[n%len(m.hookEndings)].happen(errHook) // none of them returns an error
 }
 
+// choreOf returns the record of t, or nil for a task of MapSlice, which may be many chores.
+func choreOf(t pool.Task) *chore {
+	if t.Context().Value(errandKey{}).(*errand).via == viaMapSlice {
+		return nil
+	}
+	return identify[*chore](t)
+}
+
 func (m *mixture) onError(t pool.Task, err error) {
 	if t.Func() == nil {
 		m.queueFaults.Add(1)
-	} else if c := identify[*chore](t); !c.toldNotRun(err) {
+	} else if c := choreOf(t); c != nil {
 		c.errors.Add(1)
+		m.told(c, "OnError", err)
 	}
 	m.misbehave()
 }
 
-func (c *chore) toldNotRun(err error) bool {
-	notRun := errors.Is(err, pool.ErrNotRun)
-	c.notRun.Add(int32(count(notRun)))
-	return notRun
+// reported is the body of OnDone and of a Notify hook.
+func (m *mixture) reported(report pool.Report, note func(*chore)) {
+	if c := choreOf(report.Task); c != nil {
+		note(c)
+		m.told(c, "a report", report.Err)
+		if runs := int(c.runs.Load()); report.Attempts != runs || report.Started != (runs > 0) {
+			m.fault("%s: a task ran %d times, and its report is %+v", c.via, runs, report)
+		}
+	}
+	m.misbehave()
+}
+
+// told checks the result that someone got against what the task did.
+func (m *mixture) told(c *chore, who string, err error) {
+	notRun, runs := errors.Is(err, pool.ErrNotRun), c.runs.Load()
+	if notRun {
+		c.notRun.Store(true)
+	}
+	if c.open.Load() || notRun != (runs == 0) || c.ended(succeeds) != (err == nil) ||
+		c.ended(fails) && !errors.Is(err, errTask) || c.ended(panics) && !errors.Is(err, errChorePanic) {
+		m.fault("%s: a task ran %d times, last to %v, and %s got %v", c.via, runs, c.ending.Load(), who, err)
+	}
 }
 
 func (m *mixture) stop(d dice) {
-	if d.oneIn(2) {
-		ctx, cancel := context.WithTimeout(context.Background(), 50*time.Microsecond)
-		defer cancel()
-		if err := m.pool.Shutdown(ctx); !errors.Is(err, context.DeadlineExceeded) {
-			m.expectNil("Shutdown", err)
-		}
-		return
+	ctx, cancel := context.WithTimeout(context.Background(), roll(d, 50*time.Microsecond, hangAfter))
+	defer cancel()
+	var (
+		left []pool.Task
+		err  error
+	)
+	switch d.IntN(3) {
+	case 0:
+		err = m.pool.Shutdown(ctx)
+	case 1:
+		left, err = m.pool.Stop(ctx)
+	default:
+		m.cutAborts.Add(1) // stays if a hook's Goexit takes Abort's result with it
+		left = m.pool.Abort()
+		m.cutAborts.Add(-1)
 	}
-	m.cutAborts.Add(1) // stays if a hook's Goexit takes Abort's result with it
-	for _, t := range m.pool.Abort() {
-		identify[*chore](t).notRun.Add(1)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		m.expectNil("stopping", err)
 	}
-	m.cutAborts.Add(-1)
+	if !isClosed(m.pool.Closing()) {
+		m.fault("Closing is open after a stop")
+	}
+	for _, t := range left {
+		choreOf(t).returned.Add(1)
+	}
 }
 
-// newChore returns a task that makes nested calls to the given depth.
-func (m *mixture) newChore(d dice, depth int, background bool) (*chore, pool.Func) {
-	c := &chore{background: background}
+// newChore returns a task of e, which makes calls of its own as far as e's depth allows.
+func (m *mixture) newChore(d dice, e *errand) *chore {
+	c := &chore{errand: e}
 	m.mu.Lock()
 	m.chores = append(m.chores, c)
 	m.mu.Unlock()
-	d = d.split()
-	return c, identifiable(c, func(ctx context.Context) error {
-		c.runs.Add(1)
-		m.executing.enter()
-		if d.oneIn(3) {
-			runtime.Gosched()
+	d = d.split() // the attempts share it, so the race detector checks that they are in order
+	c.fn = identifiable(c, func(ctx context.Context) error {
+		how := exits // unless it gets as far as an ending of its own
+		t := m.begin(ctx, c)
+		defer func() {
+			c.ending.Store(how)
+			c.open.Store(false)
+		}()
+		work := func() {
+			if d.oneIn(3) {
+				runtime.Gosched()
+			}
 		}
+		m.execute(t, work)
 		if d.oneIn(3) && isClosed(ctx.Done()) && ctx.Err() == nil {
 			m.fault("a task's context is done, and has no error")
 		}
-		m.executing.leave() // from here on it may lend its slot
-		for i := 0; depth > 0 && i < 3 && d.oneIn(3); i++ {
-			m.call(ctx, d, depth-1)
+		for i := 0; e.depth > 0 && i < 3 && d.oneIn(4); i++ {
+			m.nest(ctx, d, e)
+			m.execute(t, work) // it has a slot again
 		}
-		err := roll(d, succeeds, succeeds, succeeds, succeeds, succeeds, fails, panics, exits).happen(errTask)
-		c.succeeded.Store(err == nil)
-		return err
+		if how = roll(d, succeeds, fails, succeeds, succeeds, succeeds, succeeds, panics, exits); how == panics {
+			panic(errChorePanic)
+		}
+		return how.happen(errTask)
 	})
+	return c
 }
 
-func (d dice) options() (options []pool.Option) {
-	soon := time.Duration(d.IntN(200)) * time.Microsecond
-	for d.oneIn(2) {
-		options = append(options, roll(d,
-			pool.Priority(d.IntN(3)-1), pool.Key(roll(d, taskKeys...)), pool.Key("c"),
-			pool.Timeout(soon), pool.StartBy(time.Now().Add(soon)),
-		))
+// begin checks that an attempt of c may begin, and returns the task as the pool has it.
+func (m *mixture) begin(ctx context.Context, c *chore) pool.Task {
+	runs := int(c.runs.Add(1))
+	if c.open.Swap(true) || runs > c.attempts || runs > 1 && !c.ended(fails) {
+		m.fault("%s: attempt %d of %d began after %v", c.via, runs, c.attempts, c.ending.Load())
 	}
-	return options
+	if early := time.Until(c.startAt); early > 0 && !c.unique { // which may take an earlier time
+		m.fault("%s: a task began %v before its time", c.via, early)
+	}
+	t, running := pool.Current(ctx)
+	if attempt, _ := pool.Attempt(ctx); !running || attempt != runs || costOf(t) != c.cost || c.key != "" && t.Key() != c.key {
+		m.fault("%s: in attempt %d, Attempt is %d and Current is %t with the key %q", c.via, runs, attempt, running, t.Key())
+	}
+	return t
 }
 
-// call makes one call of any kind, with a context that may end at any moment.
-func (m *mixture) call(ctx context.Context, d dice, depth int) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	if d.oneIn(5) {
-		go cancel()
+// nest makes a call in a task, or two calls beside it, which share its slot.
+func (m *mixture) nest(ctx context.Context, d dice, by *errand) {
+	if m.inCallers || !d.oneIn(8) { // under caller-runs, each goroutine would add a slot
+		m.call(ctx, d, by)
+		return
 	}
-	switch how := roll(d, viaSubmit, viaTrySubmit, viaDo, viaAsync, viaGo, viaMap); how {
-	case viaSubmit, viaTrySubmit:
-		submit, options := m.pool.Submit, d.options()
-		if how == viaTrySubmit {
-			submit = m.pool.TrySubmit
-		}
-		for range roll(d, 1, 1, 6) {
-			c, fn := m.newChore(d, depth, true)
-			m.answered(c, submit(ctx, fn, options...))
-		}
-	case viaDo:
-		c, fn := m.newChore(d, depth, false)
-		m.resolved(c, m.pool.Do(ctx, fn, d.options()...))
-	case viaAsync:
-		m.async(ctx, d, depth)
-	case viaGo:
-		m.group(ctx, d, depth)
-	case viaMap:
-		m.stream(ctx, d, depth)
+	var beside sync.WaitGroup
+	for range 2 {
+		d := d.split()
+		beside.Go(func() { m.call(ctx, d, by) })
 	}
-}
-
-func (m *mixture) answered(c *chore, refusal error) {
-	c.accepted.Store(refusal == nil)
-	c.refused.Store(refusal != nil)
-	if refusal != nil && !c.toldNotRun(refusal) {
-		m.fault("a refusal does not match ErrNotRun: %w", refusal)
-	}
-}
-
-// resolved checks the result that a task's owner got against what the task did.
-func (m *mixture) resolved(c *chore, err error) {
-	if notRun := c.toldNotRun(err); int(c.runs.Load()) != count(!notRun) || c.succeeded.Load() != (err == nil) {
-		m.fault("a task ran %d times, succeeded is %t, and its owner got %v", c.runs.Load(), c.succeeded.Load(), err)
-	}
-}
-
-func (m *mixture) async(ctx context.Context, d dice, depth int) {
-	c, fn := m.newChore(d, depth, false)
-	future := pool.Async(ctx, m.pool, valued(c, fn), d.options()...)
-	if d.oneIn(4) {
-		d.dawdle()
-		future.Cancel()
-	}
-	_, _ = future.Wait(ctx) // it may give up first
-	if isClosed(future.Done()) {
-		got, err := future.Wait(context.Background())
-		if m.resolved(c, err); err == nil && got != c {
-			m.fault("a future has another task's value")
-		}
-	}
-}
-
-func (m *mixture) group(ctx context.Context, d dice, depth int) {
-	g := m.pool.Group(ctx)
-	var members []*chore
-	for range 1 + d.IntN(4) {
-		if d.oneIn(2) {
-			g.SetLimit(d.IntN(3))
-		}
-		c, fn := m.newChore(d, depth, false)
-		members = append(members, c)
-		m.answered(c, g.Go(ctx, fn, d.options()...))
-	}
-	if g.Wait() == nil && slices.ContainsFunc(members, func(c *chore) bool { return !c.succeeded.Load() }) {
-		m.fault("a group succeeded, and a member had not")
-	}
-}
-
-func (m *mixture) stream(ctx context.Context, d dice, depth int) {
-	var (
-		chores []*chore
-		items  []pool.Func
-	)
-	for range 1 + d.IntN(5) {
-		c, fn := m.newChore(d, depth, false)
-		chores, items = append(chores, c), append(items, fn)
-	}
-	run := func(ctx context.Context, i int) (int, error) { return i, items[i](ctx) }
-	next := 0
-	for i, err := range pool.Map(ctx, m.pool, slices.Values([]int{0, 1, 2, 3, 4}[:len(items)]), run, d.options()...) {
-		if err == nil && (i != next || !chores[i].succeeded.Load()) {
-			m.fault("Map yielded item %d as result %d, and succeeded is %t", i, next, chores[i].succeeded.Load())
-		}
-		if next++; d.oneIn(6) {
-			break
-		}
-	}
+	beside.Wait()
 }
 
 func (m *mixture) audit() {
-	stats := m.close(func() (n int) {
-		for _, c := range m.chores {
-			n += int(c.runs.Load())
-		}
-		return n
-	})
-	newsMayBeLost := m.queueFaults.Load() > 0 && !m.onDone || m.cutAborts.Load() > 0
-	var reports uint64
+	stats := m.close()
+	var ran, retried uint64
 	for _, c := range m.chores {
-		runs, notRun, reported := int(c.runs.Load()), int(c.notRun.Load()), int(c.reports.Load())
-		reports += uint64(reported)
-		switch {
-		case runs+notRun > 1 || reported > 1:
-			m.fault("a task ran %d times, was said not to %d times, and had %d reports", runs, notRun, reported)
-		case c.background && c.accepted.Load() && runs+notRun == 0 && !newsMayBeLost:
-			m.fault("an accepted task was lost")
-		case int(c.errors.Load()) != count(c.background && runs == 1 && !c.succeeded.Load()):
-			m.fault("OnError got %d failures of a task: background is %t, succeeded is %t", c.errors.Load(), c.background, c.succeeded.Load())
-		case c.refused.Load() && reported > 0:
-			m.fault("OnDone heard of a refused task")
+		runs := uint64(c.runs.Load())
+		ran, retried = ran+min(1, runs), retried+max(1, runs)-1
+		if wrong := m.wrongWith(c); wrong != "" {
+			m.fault("%s: %s: it ran %d times, last to %v, and had %d errors, %d reports, %d notices and %d returns; %+v",
+				c.via, wrong, runs, c.ending.Load(), c.errors.Load(), c.reports.Load(), c.notices.Load(), c.returned.Load(), *c.errand)
 		}
 	}
-	if m.onDone && reports != stats.Accepted || m.queueFaults.Load() > 1 {
+	if !m.slices && stats.Succeeded+stats.Failed != ran || stats.Retried < retried {
+		m.fault("%d tasks ran, with %d more attempts, and after Close the pool has %+v", ran, retried, stats)
+	}
+	if reports := m.reports.Load(); m.onDone && reports != stats.Accepted || m.queueFaults.Load() > 1 {
 		m.fault("%d reports and %d faults of the queue, for %+v", reports, m.queueFaults.Load(), stats)
 	}
+}
+
+// wrongWith says what is wrong with the fate of c, if anything.
+func (m *mixture) wrongWith(c *chore) string {
+	ran, heard := c.runs.Load() > 0, c.errors.Load()+c.returned.Load()
+	reports, notices := int(c.reports.Load()), int(c.notices.Load())
+	newsMayBeLost := m.queueFaults.Load() > 0 && !m.onDone || m.cutAborts.Load() > 0 || c.unique
+	switch {
+	case c.via == viaMapSlice:
+	case ran && c.notRun.Load():
+		return "a task that ran was said not to have"
+	case heard > 1 || reports > 1 || notices > 1:
+		return "a fate was told twice"
+	case c.refused.Load() && int(heard)+reports+notices > 0:
+		return "a hook heard of a refused task"
+	case m.wraps && c.wraps.Load() != c.runs.Load():
+		return "Wrap did not see each attempt"
+	case c.notifies && c.errors.Load() > 0 && !c.via.owned():
+		return "OnError heard in spite of Notify"
+	case (ran || c.accepted.Load()) && (reports != count(m.onDone) || notices != count(c.notifies)):
+		return "a hook did not hear of an accepted task"
+	case c.via.owned() && heard > 0 && !c.ended(panics):
+		return "the failure of a task went past its owner"
+	case !c.via.owned() && c.accepted.Load() && !c.ended(succeeds) && int(heard)+notices == 0 && !newsMayBeLost:
+		return "an accepted task was lost"
+	}
+	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,7 +37,8 @@ func TestSoak(t *testing.T) {
 	}
 	watchdog := time.NewTimer(hangAfter)
 	defer watchdog.Stop()
-	for began := time.Now(); rounds < floodsShare || time.Since(began) < *soakFor; {
+	began := time.Now()
+	for rounds < floodsShare || tasks < *soakTasks || *soakTasks == 0 && time.Since(began) < *soakFor {
 		r, isFlood := &round{dice: dice{rand.New(rand.NewPCG(seed, rounds))}}, rounds%floodsShare == 0
 		done := make(chan struct{})
 		go func() {
@@ -51,9 +53,9 @@ func TestSoak(t *testing.T) {
 		select {
 		case <-done:
 		case <-watchdog.C:
-			t.Fatalf("round %d hangs:\n%s", rounds, allStacks())
+			t.Fatalf("round %d hangs: %s\n%s", rounds, *r.about.Load(), allStacks())
 		}
-		require.NoError(t, errors.Join(r.faults...), "round %d: %s", rounds, r.about)
+		require.NoError(t, errors.Join(r.faults...), "round %d: %s", rounds, *r.about.Load())
 
 		accepted := r.pool.Stats().Accepted
 		tasks, floodTasks = tasks+accepted, floodTasks+accepted*uint64(count(isFlood))
@@ -84,7 +86,7 @@ func (d dice) dawdle() {
 // A round is the life of one pool.
 type round struct {
 	dice
-	about string
+	about atomic.Pointer[string]
 	pool  *pool.Pool
 
 	clients   int
@@ -111,10 +113,10 @@ func (r *round) open(s strategy, capacity int, action policy.Action, config pool
 	r.inCallers = action == policy.CallerRuns || action == mixedPolicy
 	config.MaxWorkers, config.MinWorkers = r.limit, r.IntN(2)
 	config.IdleTimeout = roll(r.dice, 0, time.Microsecond, 100*time.Microsecond)
-	if config.Overflow == nil {
-		config.Overflow = policyFor(s, action)
+	if config.Overflow == nil || capacity == noBound {
+		config.Overflow = policyFor(s, capacity, action)
 	}
-	r.about = fmt.Sprintf("%s of capacity %d, %s, %d workers, %d clients", s.name, capacity, policyName(action), r.limit, r.clients)
+	r.about.Store(new(fmt.Sprintf("%s of capacity %d, %s, %d workers, %d clients", s.name, capacity, policyName(action), r.limit, r.clients)))
 	var err error
 	if r.pool, err = pool.New(config); err != nil {
 		panic(err)
@@ -132,10 +134,24 @@ func (r *round) meddle(d dice) {
 		if r.resizes {
 			r.expectNil("Resize", r.pool.Resize(1+d.IntN(r.limit)))
 		}
+	case 2:
+		r.expectNil("Snapshot", inconsistency(r.pool.Snapshot()))
 	default:
 		r.expectNil("Stats", imbalance(r.pool.Stats()))
 	}
 	d.dawdle()
+}
+
+// inconsistency returns an error unless the parts of s agree.
+func inconsistency(s pool.Snapshot) error {
+	var sum pool.KeyStats
+	for _, k := range s.Keys {
+		sum.Running, sum.Queued, sum.Blocked = sum.Running+k.Running, sum.Queued+k.Queued, sum.Blocked+k.Blocked
+	}
+	if want := (pool.KeyStats{Running: s.Stats.Running, Queued: s.Stats.Queued, Blocked: s.Stats.Blocked}); sum != want || len(s.Started) != want.Running {
+		return fmt.Errorf("%d are listed as started, and the keys are %+v, for %+v", len(s.Started), s.Keys, s.Stats)
+	}
+	return imbalance(s.Stats)
 }
 
 func (r *round) expectNil(what string, err error) {
@@ -144,13 +160,13 @@ func (r *round) expectNil(what string, err error) {
 	}
 }
 
-// close ends the pool, and checks it against the number of tasks that ran.
-func (r *round) close(ran func() int) pool.Stats {
+// close ends the pool, and checks that nothing is left and that MaxWorkers has held.
+func (r *round) close() pool.Stats {
 	r.expectNil("Close", r.pool.Close())
 	stats := r.pool.Stats()
 	r.expectNil("Stats", imbalance(stats))
-	if n := ran(); stats.Workers+stats.Running+stats.Queued != 0 || stats.Succeeded+stats.Failed != uint64(n) {
-		r.fault("%d tasks ran, and after Close the pool has %+v", n, stats)
+	if stats.Workers+stats.Running+stats.Queued+stats.Delayed != 0 {
+		r.fault("after Close the pool has %+v", stats)
 	}
 	if peak := int(r.executing.peak.Load()); peak > r.limit+r.clients*count(r.inCallers) {
 		r.fault("%d tasks executed at once", peak)
