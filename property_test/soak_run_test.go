@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	hangAfter   = time.Minute // a round takes milliseconds
+	hangAfter   = 30 * time.Second // a round takes milliseconds
 	heapLeeway  = 2 << 20
 	leakChecks  = 500 // rounds between them
 	floodsShare = 2   // one round in so many is a flood
@@ -53,7 +53,8 @@ func TestSoak(t *testing.T) {
 		select {
 		case <-done:
 		case <-watchdog.C:
-			t.Fatalf("round %d hangs: %s\n%s", rounds, *r.about.Load(), allStacks())
+			stacks := allStacks()
+			t.Fatalf("round %d hangs: %s\n%+v\n%s", rounds, *r.about.Load(), r.pool.Snapshot(), stacks)
 		}
 		require.NoError(t, errors.Join(r.faults...), "round %d: %s", rounds, *r.about.Load())
 
@@ -148,7 +149,9 @@ func inconsistency(s pool.Snapshot) error {
 	for _, k := range s.Keys {
 		sum.Running, sum.Queued, sum.Blocked = sum.Running+k.Running, sum.Queued+k.Queued, sum.Blocked+k.Blocked
 	}
-	if want := (pool.KeyStats{Running: s.Stats.Running, Queued: s.Stats.Queued, Blocked: s.Stats.Blocked}); sum != want || len(s.Started) != want.Running {
+	// A Do that has just been given a slot is listed only once its caller has woken.
+	want := pool.KeyStats{Running: len(s.Started), Queued: s.Stats.Queued, Blocked: s.Stats.Blocked}
+	if sum != want || len(s.Started) > s.Stats.Running {
 		return fmt.Errorf("%d are listed as started, and the keys are %+v, for %+v", len(s.Started), s.Keys, s.Stats)
 	}
 	return imbalance(s.Stats)
