@@ -72,7 +72,7 @@ func (m *machine) submit(by *task) {
 	like := task{
 		via:      pickOr(m.t, "via", m.focus.vias, viaSubmit, viaAsync, viaGo, viaDo, viaGo, viaTrySubmit, viaMap, viaSubmit),
 		priority: pick(m.t, "priority", 0, 1, -1, 2, 0),
-		key:      pick(m.t, "key", taskKeys...),
+		key:      pickOr(m.t, "key", m.focus.keys, taskKeys...),
 		value:    pick[any](m.t, "value", nil, "a value"),
 		timeout:  pick[time.Duration](m.t, "timeout", 0, 0, 0, 4, 9, 0) * time.Millisecond,
 		listens:  rapid.Bool().Draw(m.t, "listens"),
@@ -86,9 +86,34 @@ func (m *machine) submit(by *task) {
 		like.startBy = m.drawStartBy()
 	}
 	if like.via == viaGo {
-		like.group = m.drawGroup(by)
+		like.group, like.tries = m.drawGroup(by), oneIn(m.t, 5, "TryGo")
 	}
+	m.drawTimes(&like)
 	m.submitLike(c, like, count)
+}
+
+// drawTimes gives some tasks StartAt, Retry or Unique, at times that no other task has.
+func (m *machine) drawTimes(t *task) {
+	r, rarity := m.model, 8
+	if m.focus.timely {
+		rarity = 2
+	}
+	if r.ownBound { // the model cannot tell the room of delayed tasks from the queue's
+		return
+	}
+	odd := time.Microsecond + time.Duration(len(r.tasks))
+	if t.via != viaMap && oneIn(m.t, rarity, "StartAt") {
+		t.startAt = time.Now().Add(pick[time.Duration](m.t, "ms", 2, 6, -1, 20)*time.Millisecond + odd)
+	}
+	// The spy cannot tell a retry from the task's cancelled self, nor name that of a typed task.
+	spyFollows := r.rank != nil || r.keyed && t.via != viaAsync && t.via != viaMap
+	if spyFollows && oneIn(m.t, rarity, "Retry") {
+		t.retries, t.delay = pick(m.t, "retries", 1, 2), pick(m.t, "delay", 0, 2*time.Millisecond+odd, 5*time.Millisecond+odd)
+	}
+	// A higher priority says where a task goes only on a queue that goes by that.
+	if t.unique = !t.via.owned() && oneIn(m.t, rarity, "Unique"); t.unique && r.name != "default" && r.name != "priority" {
+		t.priority = 0
+	}
 }
 
 // drawStartBy returns no time, a time that has come, or one that no other task has.
@@ -104,7 +129,7 @@ func (m *machine) drawStartBy() time.Time {
 
 // drawGroup mostly returns the latest group that is the caller's or has it as a member.
 func (m *machine) drawGroup(by *task) *group {
-	known := where(m.groups, func(g *group) bool { return g.by == by || slices.Contains(g.members, by) })
+	known := where(m.groups, func(g *group) bool { return g.isOf(by) || slices.Contains(g.members, by) })
 	if len(known) > 0 {
 		if g := known[len(known)-1]; oneIn(m.t, 6, "unusual group") == (g.want.failure != nil) {
 			return g
@@ -119,6 +144,9 @@ func (m *machine) drawGroup(by *task) *group {
 	return g
 }
 
+// isOf reports whether g was made by the running attempt of by, or like by is an outsider's.
+func (g *group) isOf(by *task) bool { return g.by == by && (by == nil || g.nested()) }
+
 // burst submits plain tasks with no other call between them, which is what opens
 // the fast path.
 func (m *machine) burst() {
@@ -127,6 +155,9 @@ func (m *machine) burst() {
 		with(m, m.free(), func(t *task) { by = t })
 	}
 	like := task{via: pick(m.t, "via", viaTrySubmit, viaSubmit)}
+	if m.model.keyed {
+		like.key = pick(m.t, "key", taskKeys...)
+	}
 	m.submitLike(m.newCall("a burst of "+string(like.via), by), like, rapid.IntRange(4, 12).Draw(m.t, "tasks"))
 }
 
@@ -141,8 +172,11 @@ func (m *machine) finishOne() {
 	with(m, m.free(), func(t *task) {
 		how := pickOr(m.t, "ending", m.focus.endings, succeeds, succeeds, succeeds, fails, panics, exits, succeeds)
 		// Goexit ends the caller too. The model follows that only for a plain outsider.
-		if how == exits && t.want.inCaller && (t.call.by != nil || t.via != viaSubmit && t.via != viaGo) {
+		if how == exits && (t.want.inline || t.want.inCaller && (t.call.by != nil || t.via == viaAsync || t.via == viaMap)) {
 			how = panics
+		}
+		if t.want.attempts <= t.retries && t.retries > 0 && !oneIn(m.t, 3, "no retry") {
+			how = fails
 		}
 		m.finish(t, how)
 	})
@@ -191,13 +225,17 @@ func (m *machine) wait(by *task) {
 		slices.Reverse(futures)
 		with(m, futures, func(t *task) {
 			c := m.sometimesCancelled(m.newCall("Future.Wait for "+t.String(), by))
+			ctx, patient := c.ctx, oneIn(m.t, 4, "patient")
+			if patient {
+				ctx = context.WithoutCancel(ctx)
+			}
 			m.make(c, func() error {
-				_, err := t.got.future.Wait(c.ctx)
+				_, err := t.got.future.Wait(ctx)
 				return err
-			}, func() { m.model.awaitTask(c, t, true) })
+			}, func() { m.model.awaitTask(c, t, !patient) })
 		})
 	case "group":
-		with(m, where(m.groups, func(g *group) bool { return g.by == by }), func(g *group) {
+		with(m, where(m.groups, func(g *group) bool { return g.isOf(by) }), func(g *group) {
 			c := m.newCall("Group.Wait", by)
 			m.make(c, g.real.Wait, func() { m.model.awaitGroup(c, g) })
 		})
@@ -213,6 +251,7 @@ func (m *machine) setLimit() {
 		m.step(func() { g.real.SetLimit(limit) }, func() {
 			g.want.limit = limit
 			m.model.releaseMembers(g)
+			m.model.wake(func(w *wait) bool { return w.group == g })
 		})
 	})
 }
@@ -229,14 +268,14 @@ func (m *machine) resize() {
 
 // togglePause mostly changes the state, and sometimes repeats the call that led to it.
 func (m *machine) togglePause() {
-	if r := m.model; r.paused == oneIn(m.t, 6, "again") {
-		m.step(m.pool.Pause, func() { r.paused = !r.closing })
+	if r := m.model; r.stats.Paused == oneIn(m.t, 6, "again") {
+		m.step(m.pool.Pause, func() { r.stats.Paused = !r.stats.Closing })
 	} else {
-		m.step(m.pool.Resume, func() { r.paused = false })
+		m.step(m.pool.Resume, r.resume)
 	}
 }
 
-// sleep lets time pass, and stops to compare at every StartBy on the way.
+// sleep lets time pass, and stops to compare at every StartBy and due time on the way.
 func (m *machine) sleep(d time.Duration) {
 	for end := time.Now().Add(d); time.Now().Before(end) && !m.model.raced; {
 		m.step(func() { time.Sleep(time.Until(m.model.nextDeadline(end))) }, m.model.observeClock)
@@ -246,59 +285,74 @@ func (m *machine) sleep(d time.Duration) {
 // rest waits out every StartBy, and then the retirement of an open pool's spare workers.
 func (m *machine) rest() {
 	m.sleep(41*time.Millisecond + 2*machineIdleTimeout)
-	if r := m.model; !r.raced && !r.closing {
-		require.Equal(m.t, max(r.minWorkers, r.slotsInUse), m.pool.Stats().Workers, "workers after twice IdleTimeout")
+	if r := m.model; !r.raced && !r.stats.Closing {
+		require.Equal(m.t, max(r.minWorkers, len(where(r.tasks, (*task).onWorker))), m.pool.Stats().Workers, "workers after twice IdleTimeout")
 	}
 }
 
 func (m *machine) stop() {
-	switch pick(m.t, "how", "not yet", "not yet", "Shutdown", "Abort", "nested Shutdown", "not yet") {
-	case "Shutdown":
-		m.shutdown(nil)
-	case "nested Shutdown":
-		with(m, m.free(), m.shutdown)
+	switch how := pick(m.t, "how", "not yet", "not yet", "Stop", "Shutdown", "Abort", "nested Shutdown", "nested Stop", "not yet"); how {
+	case "Shutdown", "Stop":
+		m.end(how, nil)
+	case "nested Shutdown", "nested Stop":
+		with(m, m.free(), func(by *task) { m.end(strings.TrimPrefix(how, "nested "), by) })
 	case "Abort":
 		m.abort()
 	}
 }
 
-func (m *machine) shutdown(by *task) {
-	c := m.newCall("Shutdown", by)
-	m.make(c, func() error { return m.pool.Shutdown(c.ctx) }, func() {
-		m.model.shutdown()
-		m.model.awaitPool(c)
+// end calls Shutdown or Stop. Which of two Stops gets the tasks is open, so one waits at a time.
+func (m *machine) end(how string, by *task) {
+	r := m.model
+	stops := how == "Stop" && !slices.ContainsFunc(r.waits, func(w *wait) bool { return w.call.stops })
+	c := m.newCall(how, by)
+	if c.closes, c.stops = true, stops; !stops {
+		m.make(c, func() error { return m.pool.Shutdown(c.ctx) }, func() {
+			r.shutdown()
+			r.awaitPool(c)
+		})
+		return
+	}
+	m.make(c, func() error {
+		left, err := m.pool.Stop(c.ctx)
+		m.record(func() { c.got.left = noteReturned(left) })
+		return err
+	}, func() {
+		r.stop()
+		r.awaitPool(c)
 	})
+}
+
+func noteReturned(returned []pool.Task) (tasks []*task) {
+	for _, one := range returned {
+		t := identify[*task](one)
+		t.got.returned++
+		tasks = append(tasks, t)
+	}
+	return tasks
 }
 
 func (m *machine) abort() {
 	var got, want []*task
 	m.step(func() {
-		for _, returned := range m.pool.Abort() {
-			t := identify[*task](returned)
-			m.record(func() { t.got.returned++ })
-			got = append(got, t)
-		}
+		left := m.pool.Abort()
+		m.record(func() { got = noteReturned(left) })
 	}, func() { want = m.model.abort() })
-	if m.model.serial { // keys that are held back have no order among them
-		byKey := func(a, b *task) int { return strings.Compare(a.key, b.key) }
-		slices.SortStableFunc(got, byKey)
-		slices.SortStableFunc(want, byKey)
-	}
-	if !m.model.raced && !slices.Equal(got, want) {
-		m.t.Fatalf("Abort returned %v, want %v", got, want)
+	if !m.model.raced {
+		m.compareReturned("Abort", want, got)
 	}
 }
 
 // windDown stops the pool, and ends the tasks one by one while the model can follow.
 func (m *machine) windDown() {
 	if r := m.model; !r.raced {
-		if r.paused {
-			m.step(m.pool.Resume, func() { r.paused = false })
+		if r.stats.Paused {
+			m.step(m.pool.Resume, r.resume)
 		}
-		switch last := pick(m.t, "last", "drain", "Shutdown", "Abort"); {
+		switch last := pick(m.t, "last", "drain", "Shutdown", "Abort", "Stop"); {
 		case r.raced:
-		case last == "Shutdown":
-			m.shutdown(nil)
+		case last == "Shutdown" || last == "Stop":
+			m.end(last, nil)
 		case last == "Abort":
 			m.abort()
 		}

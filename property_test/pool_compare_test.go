@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 
@@ -41,6 +42,9 @@ func (m *machine) compare() {
 	for _, c := range m.calls {
 		m.compareCall(c)
 	}
+	for _, g := range m.groups {
+		same(m, g.members, "whether the group's context has ended", g.contextEnded(), g.real.Context().Err() != nil)
+	}
 	same(m, "the queue", "the complaint", "", r.complaint)
 	if !slices.Equal(r.asked, m.asked) {
 		m.t.Fatalf("the policy was asked %+v, want %+v", m.asked, r.asked)
@@ -51,22 +55,46 @@ func (m *machine) compare() {
 }
 
 func (m *machine) compareStats() {
-	r, got := m.model, m.pool.Stats()
-	least, most := r.slotsInUse, r.slotsInUse
+	r, snapshot := m.model, m.pool.Snapshot()
+	got, least := snapshot.Stats, len(where(r.tasks, (*task).onWorker))
+	most := least
 	if !r.closed {
-		least, most = max(least, r.minWorkers), max(most, r.stats.MaxWorkers)
+		least, most = max(least, r.minWorkers), most+r.stats.MaxWorkers
 	}
 	if got.Workers < least || got.Workers > most {
 		m.t.Fatalf("Stats.Workers is %d, want %d to %d", got.Workers, least, most)
 	}
 	got.Workers = 0
 	same(m, "the pool", "Stats", r.stats, got)
+	same(m, "the pool", "whether Closing is closed", r.stats.Closing, isClosed(m.pool.Closing()))
+	same(m, "the snapshot", "the number of started tasks", r.stats.Running, len(snapshot.Started))
+	for _, started := range snapshot.Started {
+		t := identify[*task](started.Task)
+		same(m, t, "whether it runs, as the snapshot says", underway, t.want.phase)
+		same(m, t, "Started.Waiting", r.waitOf(t) != nil, started.Waiting)
+	}
+}
+
+// compareReturned compares what Stop or Abort returned. Keys have no order among them.
+func (m *machine) compareReturned(by any, want, got []*task) {
+	if m.model.keyed {
+		byKey := func(a, b *task) int { return strings.Compare(a.key, b.key) }
+		slices.SortStableFunc(got, byKey)
+		slices.SortStableFunc(want, byKey)
+	}
+	if !slices.Equal(got, want) {
+		m.t.Fatalf("%v returned %v, want %v", by, got, want)
+	}
 }
 
 func (m *machine) compareTask(t *task) {
 	want, got := &t.want, &t.got
 	ended := want.phase == over
-	same(m, t, "the number of runs", count(want.started), got.runs)
+	same(m, t, "the number of runs", want.attempts, got.runs)
+	if got.ctx != nil && m.model.step%m.model.statsEvery == 0 {
+		attempt, _ := pool.Attempt(got.ctx)
+		same(m, t, "the attempt that its context marks", want.attempts*count(want.phase == underway), attempt)
+	}
 	if want.phase == underway {
 		m.compareContext(t)
 	}
@@ -82,8 +110,9 @@ func (m *machine) compareTask(t *task) {
 		}
 	}
 
-	unowned := ended && want.accepted && want.fate != nil && !t.via.owned() && !want.returned
-	same(m, t, "the number of calls of OnError", count(unowned), len(got.errors))
+	unyielded := t.via == viaMap && t.call.got.over && !slices.ContainsFunc(t.call.got.results, func(r mapResult) bool { return errors.Is(r.err, t.err) })
+	silentPanic := unyielded && len(want.fate) > 0 && want.fate[0].kind == taskPanic
+	same(m, t, "the number of calls of OnError", count(want.unclaimed || silentPanic), len(got.errors))
 	for _, err := range got.errors {
 		m.allowed(t, "OnError's error", want.fate, err)
 	}
@@ -123,13 +152,14 @@ func (m *machine) compareFuture(t *task) {
 func (m *machine) compareReport(t *task, report pool.Report) {
 	want := &t.want
 	m.allowed(t, "Report.Err", want.fate, report.Err)
-	same(m, t, "Report.Started", want.started, report.Started)
-	start := want.start
-	if !want.started {
+	same(m, t, "Report.Started", want.attempts > 0, report.Started)
+	same(m, t, "Report.Attempts", want.attempts, report.Attempts)
+	start := want.firstStart
+	if want.attempts == 0 {
 		start = want.stop
 	}
 	same(m, t, "Report.Waited", start.Sub(want.submit), report.Waited)
-	same(m, t, "Report.Ran", want.stop.Sub(start), report.Ran)
+	same(m, t, "Report.Ran", want.ran, report.Ran)
 	same(m, t, "Task.Priority", t.priority, report.Task.Priority())
 	same(m, t, "Task.Key", t.key, report.Task.Key())
 	same(m, t, "Task.Value", t.value, report.Task.Value())
@@ -142,6 +172,7 @@ func (m *machine) compareCall(c *call) {
 		return
 	}
 	m.allowed(c, "its error", c.want.fate, c.got.err)
+	m.compareReturned(c, c.want.left, c.got.left)
 	if len(c.tasks) > 0 && c.tasks[0].via == viaMap {
 		m.compareMap(c)
 	}
@@ -174,8 +205,8 @@ func (m *machine) audit() {
 	var runs, reports int
 	for _, t := range m.model.tasks {
 		got := &t.got
-		runs, reports = runs+got.runs, reports+len(got.reports)
-		drops := got.returned + len(where(got.errors, notRunFor(nil).allows))
+		runs, reports = runs+min(1, got.runs), reports+len(got.reports)
+		drops := got.returned*count(got.runs == 0) + len(where(got.errors, notRunFor(nil).allows))
 		if got.future != nil {
 			_, err := got.future.Wait(context.Background())
 			drops += count(errors.Is(err, pool.ErrNotRun))
@@ -183,11 +214,11 @@ func (m *machine) audit() {
 		if t.via == viaDo {
 			drops += count(errors.Is(t.call.got.err, pool.ErrNotRun))
 		}
-		fates := got.runs + drops + count(got.refusal != nil)
-		if got.answered && t.via != viaGo || t.via == viaDo || got.future != nil {
+		fates := min(1, got.runs) + drops + count(got.refusal != nil)
+		if got.answered && t.via != viaGo && !t.unique || t.via == viaDo || got.future != nil {
 			same(m, t, "the number of fates", 1, fates)
 		}
-		same(m, t, "whether anything happened to it twice", false, max(fates, len(got.errors), len(got.reports)) > 1)
+		same(m, t, "whether anything happened to it twice", false, max(fates, len(got.errors), len(got.reports), got.returned, got.runs-t.retries) > 1)
 	}
 	stats := m.pool.Stats()
 	require.NoError(m.t, imbalance(stats))

@@ -32,6 +32,9 @@ func TestG1NothingIsLost(t *testing.T) {
 			t.Run(s.name+"/"+policyName(action), inFakeTime(f.run))
 		}
 	}
+	for _, s := range strategiesNamed("default", "fifo", "fair", "serial") {
+		t.Run(s.name+"/times", inFakeTime(focus{strategies: []strategy{s}, timely: true, more: map[string]int{"sleep": 5}}.run))
+	}
 	for _, s := range strategiesNamed("default", "fifo") {
 		t.Run(s.name+"/bursts", inFakeTime(focus{
 			strategies: []strategy{s}, capacities: []int{6, 4, 9, 20, noBound}, plain: true,
@@ -94,7 +97,7 @@ func TestG3TheLimitHoldsAndIsUsed(t *testing.T) {
 	t.Run("model", inFakeTime(focus{more: map[string]int{"resize": 4, "pause": 2, "burst": 2}}.run))
 
 	t.Run("exact capacity", inFakeTime(func(t *rapid.T) {
-		s := pick(t, "strategy", strategiesWhere(func(s strategy) bool { return !s.serial })...)
+		s := pick(t, "strategy", strategiesWhere(func(s strategy) bool { return !s.keyed })...) // one key gets only its share
 		workers, capacity := rapid.IntRange(1, 40).Draw(t, "workers"), s.fit(rapid.IntRange(0, 600).Draw(t, "capacity"))
 		var (
 			asked, accepted atomic.Int32
@@ -179,6 +182,10 @@ func TestG4BackPressureIsFair(t *testing.T) {
 		policies: blocking, capacities: tight, vias: []via{viaSubmit, viaDo, viaAsync},
 		more: map[string]int{"submit": 12, "cancel": 2},
 	}.run))
+	t.Run("for a key's share", inFakeTime(focus{
+		strategies: strategiesNamed("fair", "serial"), capacities: []int{5, 6, 10}, keys: []string{"a", "a", "bb", "a", ""},
+		more: map[string]int{"submit": 12, "burst": 4},
+	}.run))
 	t.Run("for a group's limit", inFakeTime(focus{
 		policies: blocking, vias: []via{viaGo}, endings: []ending{succeeds},
 		more: map[string]int{"submit": 10, "limit": 2},
@@ -191,7 +198,7 @@ func TestG5ContextsMeanWhatTheirCallerExpects(t *testing.T) {
 	// The machine looks only once all is at rest, which would hide a late sweep.
 	t.Run("the place is free when the caller learns", inFakeTime(func(t *rapid.T) {
 		s := pick(t, "strategy", strategiesWhere(func(s strategy) bool { return s.build != nil && !s.keepsCancelled })...)
-		capacity := rapid.IntRange(1, 5).Draw(t, "capacity")
+		capacity := rapid.IntRange(1, 4).Draw(t, "capacity")
 		p := openPool(t, pool.Config{MaxWorkers: 1, Queue: s.newQueue(capacity, nil), Overflow: policy.Reject})
 		for range capacity { // one runs, so one place is left
 			require.NoError(t, p.Submit(t.Context(), holdUntil(nil)))
@@ -216,8 +223,13 @@ func TestG6ATaskMayUseItsOwnPool(t *testing.T) {
 		workers: []int{1, 2}, capacities: tight, more: map[string]int{"nested submit": 15, "nested wait": 10},
 	}.run))
 
+	t.Run("heirs", inFakeTime(focus{
+		workers: []int{2, 3, 4}, capacities: []int{noBound, 6}, policies: blocking, vias: []via{viaAsync, viaAsync, viaGo, viaAsync},
+		endings: []ending{succeeds}, more: map[string]int{"submit": 5, "nested submit": 5, "nested wait": 20, "cancel": 6},
+	}.run))
+
 	t.Run("recursion", inFakeTime(func(t *rapid.T) {
-		s := pick(t, "strategy", strategiesWhere(func(s strategy) bool { return !s.serial })...)
+		s := pick(t, "strategy", strategies...)
 		workers := rapid.IntRange(1, 3).Draw(t, "workers")
 		p := openPool(t, pool.Config{MaxWorkers: workers, Queue: s.newQueue(s.fit(pick(t, "capacity", 0, 1, 3, noBound)), nil)})
 		levels := rapid.SliceOfN(rapid.SampledFrom(awaitedVias), 1, 5).Draw(t, "levels")
@@ -298,6 +310,8 @@ func TestG7AFailureStaysInItsTask(t *testing.T) {
 
 func TestG8StoppingIsExact(t *testing.T) {
 	t.Run("model", inFakeTime(focus{more: map[string]int{"submit": 10, "burst": 2, "stop": 6}}.run))
+
+	t.Run("with times", inFakeTime(focus{timely: true, more: map[string]int{"submit": 5, "nested submit": 5, "stop": 4}}.run))
 
 	t.Run("concurrent stops", inFakeTime(func(t *rapid.T) {
 		s := pick(t, "strategy", strategies...)

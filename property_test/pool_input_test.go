@@ -23,6 +23,7 @@ func TestG10BadInputGetsAClearError(t *testing.T) {
 			MaxWorkers:  pick(t, "maxWorkers", 2, 1, 3, math.MaxInt, -1, math.MinInt, 4),
 			MinWorkers:  pick(t, "minWorkers", 0, 1, 2, -1, 3, 0),
 			IdleTimeout: pick(t, "idleTimeout", 0, time.Second, -1, math.MaxInt64),
+			Capacity:    pick(t, "Capacity", 0, 1, math.MaxInt, -1, 0),
 			Overflow:    pick(t, "policy", plainActions...),
 		}
 		inner, capacity := s.build(2), pick(t, "capacity", 1, 0, math.MaxInt)
@@ -40,7 +41,8 @@ func TestG10BadInputGetsAClearError(t *testing.T) {
 		blame("MaxWorkers", config.MaxWorkers < 0)
 		blame("MinWorkers", config.MinWorkers < 0 || config.MinWorkers > config.MaxWorkers)
 		blame("IdleTimeout", config.IdleTimeout < 0)
-		blame("Queue", inner.Len() > 0 || s.serial && capacity == 0)
+		blame("Queue", inner.Len() > 0)
+		blame("Capacity", config.Capacity < 0)
 		blame("Overflow", config.Overflow == policy.Evict && s.victim == noVictim)
 
 		p, err := pool.New(config)

@@ -25,6 +25,7 @@ type setup struct {
 	policy              policy.Action
 	answers             []policy.Action // of mixedPolicy
 	onDone              bool
+	byField             bool // the bound is Config.Capacity
 	unrulyHooks         bool // the hooks and the policy call Stats, and the hooks then panic
 	statsEvery          int  // steps between calls of Stats, each of which interrupts the fast path
 }
@@ -45,6 +46,8 @@ type focus struct {
 	workers    []int
 	endings    []ending
 	vias       []via
+	timely     bool // more tasks have StartAt, Retry or Unique
+	keys       []string
 	plain      bool           // no OnDone and hardly any Stats, as the fast path needs
 	more       map[string]int // weight to add to the actions of these names
 }
@@ -64,6 +67,9 @@ func (f focus) draw(t *rapid.T) setup {
 		statsEvery: 25,
 	}
 	s.capacity = s.fit(pickOr(t, "capacity", f.capacities, 1, 2, 0, 3, 6, noBound))
+	if s.byField = rapid.Bool().Draw(t, "byField"); s.build == nil && s.byField {
+		s.capacity = max(1, pickOr(t, "Capacity", f.capacities, 1, 2, 3, 6))
+	}
 	s.minWorkers = min(s.workers, pick(t, "minWorkers", 0, 0, 1, 2))
 	if s.policy == mixedPolicy {
 		s.answers = rapid.SliceOfN(rapid.SampledFrom(append(plainActions, panicAction)), 3, 3).Draw(t, "answers")
@@ -116,14 +122,13 @@ func newMachine(t *rapid.T, f focus) *machine {
 	if s.rank == nil {
 		wrap = func(q taskQueue) taskQueue { return spyOn(q, m.sight) }
 	}
-	config := pool.Config{
-		MaxWorkers: s.workers, MinWorkers: s.minWorkers, IdleTimeout: machineIdleTimeout,
-		Queue: s.newQueue(s.capacity, wrap), Overflow: policyFor(s.strategy, s.capacity, s.policy),
-		OnError: func(failed pool.Task, err error) {
-			m.hook(failed, func(t *task) { t.got.errors = append(t.got.errors, err) })
-		},
+	config := s.config(s.capacity, s.byField, wrap)
+	config.MaxWorkers, config.MinWorkers, config.IdleTimeout = s.workers, s.minWorkers, machineIdleTimeout
+	config.Overflow = policyFor(s.strategy, s.capacity, s.policy)
+	config.OnError = func(failed pool.Task, err error) {
+		m.hook(failed, func(t *task) { t.got.errors = append(t.got.errors, err) })
 	}
-	if s.policy == mixedPolicy {
+	if s.policy == mixedPolicy && s.capacity != noBound {
 		config.Overflow = policy.Func(m.decide)
 	}
 	if s.onDone {
@@ -149,6 +154,9 @@ func (m *machine) record(write func()) {
 }
 
 func (m *machine) sight(how exit, t pool.Task) {
+	if t.Func() == nil { // a cancelled task lets go of its function
+		return
+	}
 	m.record(func() { m.model.spied.Enqueue(sighting{how, identify[*task](t)}) })
 }
 
@@ -192,13 +200,18 @@ type governorKey struct{}
 func (m *machine) newGovernor(by *task) *governor {
 	g, parent := &governor{by: by}, context.Background()
 	if by != nil {
-		parent = context.WithoutCancel(by.got.ctx)
+		parent, g.attempt = context.WithoutCancel(by.got.ctx), by.want.attempts
+	} else if ended := where(m.model.tasks, stale); ended != nil && oneIn(m.t, 5, "stale") {
+		parent = context.WithoutCancel(ended[len(ended)-1].got.ctx)
 	} else if running := m.free(); running != nil && oneIn(m.t, 8, "detached") {
 		parent = pool.Detach(context.WithoutCancel(running[0].got.ctx))
 	}
 	g.ctx, g.cancel = context.WithCancel(context.WithValue(parent, governorKey{}, g))
 	return g
 }
+
+// stale reports whether t has had a context whose mark has ended.
+func stale(t *task) bool { return t.want.attempts > 0 && t.want.phase != underway }
 
 // newCall returns a call for by to make, or for an outsider if by is nil.
 func (m *machine) newCall(name string, by *task) *call {
@@ -248,6 +261,9 @@ func (t *task) options() (options []pool.Option) {
 	add(t.key != "", pool.Key(t.key))
 	add(t.value != nil, pool.Value(t.value))
 	add(!t.startBy.IsZero(), pool.StartBy(t.startBy))
+	add(!t.startAt.IsZero(), pool.StartAt(t.startAt))
+	add(t.retries > 0, pool.Retry(func(attempt int, _ error) (time.Duration, bool) { return t.delay, attempt <= t.retries }))
+	add(t.unique, pool.Unique("id"))
 	add(t.timeout != 0, pool.Timeout(t.timeout))
 	return options
 }
@@ -290,6 +306,8 @@ func (m *machine) submitAll(c *call) error {
 		submit := m.pool.Submit
 		if t.via == viaTrySubmit {
 			submit = m.pool.TrySubmit
+		} else if t.tries {
+			submit = t.group.real.TryGo
 		} else if t.group != nil {
 			submit = t.group.real.Go
 		}

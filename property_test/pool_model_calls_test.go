@@ -17,82 +17,47 @@ func (c *call) end(outcome fate) {
 	}
 }
 
-// A wait is a call that returns once something is done.
-type wait struct {
-	call      *call
-	done      func() bool
-	result    func() fate
-	impatient bool // it leaves when its context ends
-
-	borrowers func() []*task // whom it may lend to if it is nested, the first choice first
-	lent      *task
-	lending   bool // it is about to lend
-}
-
-func (r *reference) await(w *wait) { r.waits = append(r.waits, w) }
-
-func (r *reference) reviewWaits() {
-	for _, w := range r.waits {
-		switch {
-		case w.lending || w.lent != nil && w.lent.want.phase != over:
-		case w.done():
-			w.call.end(w.result())
-		case w.impatient && w.call.cancelled:
-			w.call.end(errorOf(context.Canceled))
-		case r.borrowerFor(w) != nil:
-			w.lending = true
-			r.later(func() { r.lend(w) })
-		}
-	}
-	r.waits = slices.DeleteFunc(r.waits, func(w *wait) bool { return w.call.want.over })
-}
-
-func (r *reference) borrowerFor(w *wait) *task {
-	if w.call.by != nil && !r.paused {
-		if waiting := where(w.borrowers(), (*task).waiting); waiting != nil {
-			return waiting[0]
-		}
-	}
-	return nil
-}
-
-func (r *reference) lend(w *wait) {
-	w.lending = false
-	if w.lent = r.borrowerFor(w); w.lent != nil {
-		r.withdraw(w.lent, false)
-		r.start(w.lent)
-	}
-}
-
+// awaitTask is Do and Future.Wait.
 func (r *reference) awaitTask(c *call, t *task, impatient bool) {
-	if c.by != nil && r.serial && t.want.phase != over {
-		c.end(errorOf(nil))
+	ended := func() bool { return t.want.phase == over }
+	if c.by != nil && !ended() && !r.mayWait(c.by, t) && (!impatient || !c.cancelled) {
+		c.end(errorOf(pool.ErrDeadlock))
 		return
 	}
 	r.await(&wait{
-		call: c, impatient: impatient,
-		done:      func() bool { return t.want.phase == over },
-		result:    func() fate { return t.want.fate },
-		borrowers: func() []*task { return []*task{t} },
+		call: c, done: ended, impatient: impatient, inline: !impatient, nextTarget: func() *task { return t },
+		then: func() {
+			if c.end(t.want.fate); !ended() {
+				c.end(errorOf(context.Canceled))
+			}
+		},
 	})
 }
 
 func (r *reference) awaitGroup(c *call, g *group) {
 	r.await(&wait{
-		call:      c,
-		done:      func() bool { return g.want.pending == 0 },
-		result:    func() fate { g.want.settled = true; return g.want.failure },
-		borrowers: func() []*task { return tasksOf(&g.want.eligible) },
+		call: c, group: g, inline: true, done: func() bool { return g.want.pending == 0 },
+		then: func() {
+			g.want.ended, g.want.settled = true, g.want.failure == nil
+			c.end(g.want.failure)
+		},
 	})
 }
 
-// awaitPool is Wait and Shutdown.
+// awaitPool is Wait, Shutdown and Stop.
 func (r *reference) awaitPool(c *call) {
 	if c.by != nil {
-		c.end(errorOf(nil))
+		c.end(errorOf(pool.ErrDeadlock))
 		return
 	}
-	r.await(&wait{call: c, done: r.idle, result: func() fate { return nil }, impatient: true})
+	done := func() bool { return r.idle() && (r.closed || !c.closes) }
+	r.await(&wait{call: c, done: done, impatient: true, then: func() {
+		if c.end(nil); !done() {
+			c.end(errorOf(context.Canceled))
+		} else if c.stops {
+			c.want.left, r.returned = r.returned, nil
+		}
+	}})
 }
 
 // submitFrom submits the tasks of c in turn, from the i-th on.
@@ -101,7 +66,7 @@ func (r *reference) submitFrom(c *call, i int) {
 	r.submit(t, func(fate) {
 		switch last := i == len(c.tasks)-1; {
 		case t.via == viaMap && (last || c.cancelled || r.endsMap(t) || r.mapHasEnded(c)):
-			r.awaitGroup(c, t.group)
+			r.awaitItems(c)
 		case t.via == viaDo:
 			r.awaitTask(c, t, false)
 		case last:
@@ -112,10 +77,40 @@ func (r *reference) submitFrom(c *call, i int) {
 	})
 }
 
+// awaitItems waits for the items of a Map, one after another.
+func (r *reference) awaitItems(c *call) {
+	open := func() []*task {
+		return where(c.tasks, func(t *task) bool { return t.want.phase != unsubmitted && t.want.phase != over })
+	}
+	r.await(&wait{
+		call: c, inline: true, done: func() bool { return open() == nil }, then: func() { c.end(nil) },
+		nextTarget: func() *task { return open()[0] },
+	})
+}
+
+// postpone makes a Map wait for an item in flight, rather than have t refused or evict.
+func (r *reference) postpone(t *task) {
+	c, g := t.call, t.group
+	t.want.phase = unsubmitted
+	g.want.pending--
+	w := &wait{call: c, group: g, eager: true, impatient: true}
+	w.done = func() bool { return w.slept && w.awake }
+	w.then = func() {
+		r.later(func() {
+			if c.cancelled || r.mapHasEnded(c) {
+				r.awaitItems(c)
+			} else {
+				r.submitFrom(c, slices.Index(c.tasks, t))
+			}
+		})
+	}
+	r.await(w)
+}
+
 // endsMap reports whether the fate of an item is the last that its Map yields.
 func (r *reference) endsMap(item *task) bool {
 	f := item.want.fate
-	return !item.want.started && (f.has(pool.ErrClosed) || f.has(pool.ErrAborted) || r.serial && f.has(nil))
+	return item.want.attempts == 0 && (f.has(pool.ErrClosed) || f.has(pool.ErrAborted) || f.has(pool.ErrDeadlock))
 }
 
 func (r *reference) mapHasEnded(c *call) bool {
@@ -124,44 +119,86 @@ func (r *reference) mapHasEnded(c *call) bool {
 }
 
 func (g *group) full() bool {
-	return g.want.limit > 0 && g.want.pending-g.want.line.Size() >= g.want.limit
+	return g.want.limit > 0 && g.want.pending-len(g.want.line) >= g.want.limit
+}
+
+// meetLimit is for a member that finds its group full. The task that made the group waits as an
+// outsider does, but passes its slot on.
+func (r *reference) meetLimit(t *task) {
+	switch g := t.group; {
+	case t.tries:
+		r.refuseAsFull(t)
+	case !g.nested() || g.by != t.call.by:
+		r.lineUp(t, &g.want.line)
+	default:
+		g.want.pending--
+		done := func() bool { return !g.full() || g.want.failure != nil }
+		r.await(&wait{call: t.call, group: g, eager: true, impatient: true, done: done, then: func() {
+			r.later(func() {
+				gaveUp := !done()
+				if g.want.pending++; gaveUp {
+					r.refuse(t, notRunFor(context.Canceled))
+				} else {
+					r.admit(t)
+				}
+			})
+		}})
+	}
 }
 
 func (r *reference) leaveGroup(t *task) {
 	if g := t.group; g != nil {
-		g.want.pending--
 		if t.via == viaGo && t.want.fate != nil {
-			r.failGroup(g, t.want.fate)
+			r.failGroup(g, t)
 		}
-		r.releaseMembers(g)
+		r.vacate(g)
 	}
+}
+
+// vacate follows the end of a member.
+func (r *reference) vacate(g *group) {
+	g.want.pending--
+	r.releaseMembers(g)
+	r.wake(func(w *wait) bool {
+		return w.group == g && (g.want.pending == 0 || w.eager || w.slot != suspended && w.heirOf == nil)
+	})
 }
 
 // releaseMembers lets members out of the group's line, as far as its limit allows.
 func (r *reference) releaseMembers(g *group) {
-	for g.want.failure == nil && !g.want.line.Empty() && !g.full() {
-		t := tasksOf(&g.want.line)[0]
-		r.withdraw(t, false)
-		if t.want.accepted {
-			r.join(t, &r.line)
-		} else {
+	for g.want.failure == nil && len(g.want.line) > 0 && !g.full() {
+		t := g.want.line[0]
+		switch r.withdraw(t, false); {
+		case !t.want.accepted:
 			r.later(func() { r.admit(t) })
+		case t.early():
+			r.readmit(t)
+		default:
+			r.join(t, &r.line)
 		}
 	}
 }
 
-func (r *reference) failGroup(g *group, failure fate) {
-	if g.want.failure != nil {
-		// Stopping fails several members at once, and any of them may be first.
-		if r.closing && g.want.failStep == r.step && !failure.has(nil) {
-			g.want.failure = slices.Concat(g.want.failure, failure)
-		}
-		return
+// failGroup records the failure of the member t. The first real failure is the verdict, and a
+// drop or a refusal is real only while the group's context is live.
+func (r *reference) failGroup(g *group, t *task) {
+	w, failure := &g.want, t.want.fate
+	ownFailure := t.want.attempts > 0 && failure[0].last == nil
+	first, real := w.failure == nil, ownFailure || !g.contextEnded()
+	switch {
+	case first || real && !w.real:
+		w.failure, w.real, w.failStep = failure, real, r.step
+	case w.failStep == r.step && (r.stats.Closing || !w.real): // several fail at once, and any may be first
+		w.failure = slices.Concat(w.failure, where(failure, func(s errorShape) bool { return s.is != nil }))
 	}
-	g.want.failure, g.want.failStep = failure, r.step
-	for _, t := range g.members {
-		r.interrupt(t, errorOf(nil))
-		r.dismiss(t, notRunFor(nil))
+	if t.want.attempts > 0 || !r.stopping || r.closed { // Stop cancels no running member
+		w.ended = true
+		for _, member := range g.members {
+			r.interrupt(member, errorOf(nil))
+		}
+	}
+	for _, member := range where(g.members, func(*task) bool { return first }) {
+		r.dismiss(member, notRunFor(nil))
 	}
 }
 
@@ -173,16 +210,18 @@ func (r *reference) cancelTask(t *task) {
 
 func (r *reference) cancel(g *governor, governed []*task) {
 	g.cancelled = true
-	r.leavers = len(where(governed, func(t *task) bool { return t.want.phase == inLine || t.want.phase == inQueue }))
+	r.leavers = len(where(governed, func(t *task) bool { return t.want.phase == inLine || t.waiting() }))
 }
 
 func (r *reference) cancelCall(c *call) {
 	r.cancel(c.governor, c.tasks)
+	r.wake(func(w *wait) bool { return w.call == c && w.impatient })
 	for _, t := range c.tasks {
 		switch {
 		case t.via.owned() && t.via != viaGo:
-			// Items are dropped one by one, so one in line may take a place first.
-			r.raced = r.raced || t.via == viaMap && r.keepsCancelled && t.want.phase == inLine && t.want.accepted
+			// Items are dropped one by one, so one in line may take a place first. And a nested
+			// Map may or may not take a slot back before it waits for the items that run.
+			r.raceIf(t.via == viaMap && c.by != nil)
 			r.cancelTask(t)
 		case !t.want.accepted:
 			r.dismiss(t, notRunFor(context.Canceled))
@@ -190,37 +229,63 @@ func (r *reference) cancelCall(c *call) {
 	}
 }
 
+// cancelGroup fails the group only if that drops or refuses a member.
 func (r *reference) cancelGroup(g *group) {
 	r.cancel(g.governor, g.members)
-	if !g.want.settled {
-		r.failGroup(g, errorOf(context.Canceled))
+	// When a creator that waits at the limit learns of it is open.
+	r.raceIf(slices.ContainsFunc(r.waits, func(w *wait) bool { return w.group == g && w.eager }))
+	for _, t := range g.members {
+		r.interrupt(t, errorOf(context.Canceled))
+	}
+	for _, t := range g.members {
+		r.dismiss(t, notRunFor(context.Canceled))
 	}
 }
 
-// nextDeadline returns the first StartBy to come, or limit if that is sooner.
+// nextDeadline returns the first StartBy or due time to come, or limit if that is sooner.
 func (r *reference) nextDeadline(limit time.Time) time.Time {
 	for _, t := range r.tasks {
-		if t.startBy.After(time.Now()) && t.startBy.Before(limit) {
-			limit = t.startBy
+		for _, at := range []time.Time{t.startBy, t.want.due} {
+			if at.After(time.Now()) && at.Before(limit) {
+				limit = at
+			}
 		}
 	}
 	return limit
 }
 
-// observeClock applies the time limits that have passed.
+// observeClock applies the times that have come.
 func (r *reference) observeClock() {
+	due := where(r.tasks, func(t *task) bool { return t.early() && !t.want.due.After(time.Now()) })
+	r.raceIf(len(where(due, (*task).waiting)) > 1)
 	for _, t := range r.tasks {
 		if t.timeout > 0 && time.Since(t.want.start) >= t.timeout {
 			r.interrupt(t, errorOf(context.DeadlineExceeded))
 		}
-		if !t.startBy.IsZero() && !t.startBy.After(time.Now()) {
+		if t.expired() && t.want.phase != setAside {
 			r.dismiss(t, notRunFor(pool.ErrExpired))
+		}
+	}
+	for _, t := range due {
+		switch t.want.due = (time.Time{}); {
+		case t.want.phase == delayed:
+			r.withdraw(t, false)
+			r.readmit(t)
+		case t.want.phase == inLine && t.want.line == &r.line:
+			r.withdraw(t, false)
+			r.join(t, &r.line)
 		}
 	}
 }
 
+func (r *reference) resume() {
+	r.stats.Paused = false
+	r.wake(func(w *wait) bool { return w.slot == suspended })
+}
+
 func (r *reference) shutdown() {
-	r.closing, r.paused = true, false
+	r.stats.Closing = true
+	r.resume()
 	for _, t := range r.tasks {
 		if t.want.phase == inLine && !t.want.accepted {
 			r.turnAway(t, notRunFor(pool.ErrClosed))
@@ -233,29 +298,83 @@ func (r *reference) shutdown() {
 	}
 }
 
+// claimed reports whether a running task waits for t, or submitted t in order to.
+func (r *reference) claimed(t *task) bool {
+	awaited := slices.ContainsFunc(r.waits, func(w *wait) bool { return w.target == t && w.call.by != nil && w.slot != wanted })
+	return t.via.owned() && (awaited || t.call.nested() || t.governor().nested())
+}
+
+// takeAll takes the waiting tasks from the queue in its order, then from the lines, and then
+// by their times.
+func (r *reference) takeAll() (tasks []*task) {
+	take := func(more ...*task) {
+		for _, t := range more {
+			r.withdraw(t, true)
+			tasks = append(tasks, t)
+		}
+	}
+	for t := r.pop(); t != nil; t = r.pop() {
+		r.raceIf(t.want.keepsKey) // its key is let go before it is sorted out
+		take(t)
+	}
+	take(r.queued()...)
+	for len(r.line) > 0 {
+		take(r.heads()[0])
+	}
+	take(slices.SortedStableFunc(slices.Values(where(r.tasks, func(t *task) bool { return t.waiting() && t.want.phase != setAside })),
+		func(a, b *task) int { return a.want.due.Compare(b.want.due) })...)
+	return tasks
+}
+
+func (r *reference) stop() {
+	sorted := r.stopping || r.closed
+	r.stopping = true
+	if r.shutdown(); sorted {
+		return
+	}
+	// Which of the members that wait for a limit come first afterwards is open.
+	r.raceIf(slices.ContainsFunc(r.tasks, func(t *task) bool { return t.waiting() && t.group != nil && t.group.want.line != nil }))
+	for _, t := range r.takeAll() {
+		if t.via == viaGo && t.group.want.failure != nil {
+			r.drop(t, notRunFor(pool.ErrClosed))
+		} else {
+			r.readmit(t)
+		}
+	}
+}
+
+// reviewEnd closes a pool that has drained, or that has stopped while a call waits for that.
+func (r *reference) reviewEnd() {
+	closers := where(r.waits, func(w *wait) bool { return w.call.closes })
+	switch {
+	case r.closed || !r.stats.Closing:
+	case !r.stopping:
+		r.closed = r.idle()
+	case r.stats.Running == 0 && closers != nil:
+		r.close(pool.ErrClosed, slices.ContainsFunc(closers, func(w *wait) bool { return w.call.stops }))
+	}
+}
+
+// close drops all that waits. With handBack, the tasks that have no owner are to be returned.
+func (r *reference) close(reason error, handBack bool) {
+	r.closed = true
+	for _, t := range slices.Concat(r.aside, r.takeAll()) {
+		if t.want.returned = handBack && !t.via.owned(); t.want.returned {
+			r.returned = append(r.returned, t)
+		}
+		r.drop(t, notRunFor(reason))
+	}
+}
+
 // abort returns what Abort should.
 func (r *reference) abort() (returned []*task) {
 	r.shutdown()
-	r.closed = true
 	for _, t := range r.tasks {
-		r.interrupt(t, errorOf(pool.ErrAborted))
-	}
-	aborted := notRunFor(pool.ErrAborted)
-	for _, t := range r.tasks {
-		if t.via.owned() {
-			r.dismiss(t, aborted)
+		if r.interrupt(t, errorOf(pool.ErrAborted)); t.want.phase == underway && t.via == viaGo {
+			t.group.want.ended = true
 		}
 	}
-	giveBack := func(t *task) {
-		t.want.returned = true
-		r.drop(t, aborted)
-		returned = append(returned, t)
-	}
-	for t := r.pop(); t != nil; t = r.pop() {
-		giveBack(t)
-	}
-	for _, t := range slices.Concat(r.queued(), tasksOf(&r.line)) {
-		giveBack(t)
-	}
+	r.close(pool.ErrAborted, true)
+	returned, r.returned = r.returned, nil
 	return returned
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/emirpasic/gods/lists/arraylist"
 	"github.com/emirpasic/gods/queues/linkedlistqueue"
 
 	"github.com/sluice/sluice/policy"
@@ -14,41 +13,32 @@ import (
 )
 
 // A reference is the model of a pool: the guarantees, written as one sequential
-// program over lists. This file has its tasks' way from admission to their end.
+// program over lists. This file has its tasks' admission and their end.
 //
 // Tasks end only when the test tells them to, so a step has one right outcome,
-// unless it sets two goroutines going whose order matters. The model notices that,
-// and says that it has raced.
+// unless it sets two goroutines going whose order matters, or the guarantees leave
+// a choice. The model notices that, and says that it has raced.
 type reference struct {
 	setup
-	stats           pool.Stats // but for Workers
-	slotsInUse      int
-	paused          bool
-	closing, closed bool
+	stats            pool.Stats // but for Workers
+	slotsInUse       int        // less those that caller-runs tasks have brought
+	stopping, closed bool
 
 	tasks    []*task
-	queue    arraylist.List         // in order of arrival
-	line     arraylist.List         // in order of admission
+	queue    []*task // in order of arrival
+	line     []*task // those that wait for room; each lineID's are in order of admission
+	aside    []*task // what Stop will return
+	returned []*task
 	spied    *linkedlistqueue.Queue // of sighting: what the real queue gave out
 	asked    []policy.Overflow      // what a custom policy should have been asked
 	waits    []*wait
 	moves    []func() // of goroutines that this step has woken
 	leavers  int      // unstarted tasks whose context this step has ended, which need not go at once
 	step     int
-	arrivals int
+	events   int
 
 	raced     bool
 	complaint string // about what the spy saw
-}
-
-type sighting struct {
-	how  exit
-	task *task
-}
-
-func tasksOf(l *arraylist.List) (tasks []*task) {
-	l.Each(func(_ int, t any) { tasks = append(tasks, t.(*task)) })
-	return tasks
 }
 
 func where[T any](all []T, keep func(T) bool) (kept []T) {
@@ -60,18 +50,28 @@ func where[T any](all []T, keep func(T) bool) (kept []T) {
 	return kept
 }
 
+func without(tasks []*task, t *task) []*task {
+	return where(tasks, func(other *task) bool { return other != t })
+}
+
 func (r *reference) later(move func()) { r.moves = append(r.moves, move) }
+func (r *reference) raceIf(open bool)  { r.raced = r.raced || open }
+
+// next returns a number that is higher than all before.
+func (r *reference) next() int {
+	r.events++
+	return r.events
+}
 
 // settle draws all the consequences of a step.
 func (r *reference) settle() {
 	for {
 		r.dispatch()
-		r.closed = r.closed || r.closing && r.idle()
-		r.reviewWaits()
-		if len(r.moves) == 0 {
+		r.reviewEnd()
+		if r.reviewWaits(); len(r.moves) == 0 {
 			break
 		}
-		r.raced = r.raced || (len(r.moves) > 1 || r.leavers > 1) && !r.closed
+		r.raceIf((len(r.moves) > 1 || r.leavers > 1) && !r.closed)
 		move := r.moves[0]
 		r.moves = r.moves[1:]
 		move()
@@ -79,26 +79,38 @@ func (r *reference) settle() {
 	if s, ok := r.nextSighting(); ok {
 		r.complaint = fmt.Sprintf("the pool took %v out of the queue by %s for no reason", s.task, s.how)
 	}
+	r.stats.Delayed = len(where(r.tasks, func(t *task) bool { return t.want.phase == delayed }))
 	r.step, r.leavers = r.step+1, 0
 }
 
-func (r *reference) idle() bool     { return r.stats.Running+r.stats.Queued == 0 }
-func (r *reference) slotFree() bool { return !r.paused && r.slotsInUse < r.stats.MaxWorkers }
+func (r *reference) idle() bool     { return r.stats.Running+r.stats.Queued == len(r.aside) }
+func (r *reference) slotFree() bool { return !r.stats.Paused && r.slotsInUse < r.stats.MaxWorkers }
 
 // submit takes t in, and calls answer when its submitter may go on.
 func (r *reference) submit(t *task, answer func(refusal fate)) {
 	t.want.phase, t.want.answer, t.want.submit = entering, answer, time.Now()
+	if t.startAt.After(time.Now()) {
+		t.want.due = t.startAt
+	}
+	by := t.call.by
+	if r.serial && by != nil && t.via.owned() && t.key == "" {
+		t.key = by.key // it is a part of its parent
+	}
 	if g := t.group; g != nil {
 		full := g.full()
-		g.want.pending++
-		g.want.settled = false
-		if g.cancelled {
-			r.failGroup(g, errorOf(context.Canceled))
+		if g.want.pending++; g.want.settled {
+			g.want.settled, g.want.ended = false, false
 		}
 		if full && r.objections(t) == nil {
-			r.lineUp(t, &g.want.line)
+			r.meetLimit(t)
 			return
 		}
+	}
+	if t.via == viaDo && by != nil && r.objections(t) == nil && !t.early() && r.mayLend(by, t) {
+		r.accept(t) // it needs no room
+		t.answer(nil)
+		r.passSlot(r.waitOf(by))
+		return
 	}
 	r.admit(t)
 }
@@ -110,26 +122,18 @@ func (r *reference) objections(t *task) (reasons fate) {
 			reasons = append(reasons, notRunFor(reason)...)
 		}
 	}
-	nested := t.call.by != nil
-	object(r.closed || r.closing && !nested, pool.ErrClosed)
+	by := t.call.by
+	object(r.closed || r.stats.Closing && (by == nil || t.early() && !r.stopping), pool.ErrClosed)
 	object(t.via.owned() && t.governor().cancelled, context.Canceled)
-	object(!t.startBy.IsZero() && !t.startBy.After(time.Now()), pool.ErrExpired)
+	object(t.expired(), pool.ErrExpired)
 	object(t.group != nil && t.group.want.failure != nil, nil)
-	object(r.serial && t.via.owned() && (nested || t.governor().by != nil), nil)
+	object(by != nil && t.via.owned() && !r.mayWait(by, t), pool.ErrDeadlock)
 	return reasons
-}
-
-// governor returns the context whose values t has.
-func (t *task) governor() *governor {
-	if t.group != nil {
-		return t.group.governor
-	}
-	return t.call.governor
 }
 
 // admit grows first, queues second and overflows last.
 func (r *reference) admit(t *task) {
-	for !r.decide(t, r.line.Empty()) {
+	for !r.decide(t, r.twinOf(t) != nil || r.leads(t) && r.fits(t)) {
 		if !r.shed() {
 			r.overflow(t)
 			return
@@ -138,86 +142,62 @@ func (r *reference) admit(t *task) {
 	}
 }
 
-// decide refuses t if it must, or else places it if it may and can.
-func (r *reference) decide(t *task, mayPlace bool) bool {
+// decide refuses t if it must, or else places it if it fits.
+func (r *reference) decide(t *task, fits bool) bool {
 	if reasons := r.objections(t); reasons != nil {
 		r.refuse(t, reasons)
 		return true
 	}
-	if !mayPlace || !r.hasRoom() {
-		return false
+	if fits {
+		r.accept(t)
+		r.place(t)
+		t.answer(nil)
 	}
-	r.accept(t)
-	r.place(t)
-	t.answer(nil)
-	return true
+	return fits
 }
 
 func (r *reference) overflow(t *task) {
-	action := r.actionFor(t.priority, t.key)
-	if t.via == viaTrySubmit {
+	action, by := r.actionFor(t.priority, t.key), t.call.by
+	switch {
+	case t.via == viaTrySubmit || t.tries:
 		action = policy.Reject
-	} else if r.policy == mixedPolicy {
+	case t.via == viaDo && by != nil: // it has a slot to run on
+		action = policy.Block
+	case r.policy == mixedPolicy:
 		r.asked = append(r.asked, policy.Overflow{Priority: t.priority, Key: t.key, Queued: r.stats.Queued, Blocked: r.stats.Blocked})
 	}
 	switch {
 	case action == panicAction:
 		r.refuse(t, notRunFor(errPolicy))
+	case t.via == viaMap && t.group.want.pending > 1 && (action == policy.Reject || action == policy.Evict):
+		r.postpone(t)
 	case action == policy.Reject:
-		r.refuse(t, notRunFor(pool.ErrFull))
+		r.refuseAsFull(t)
 	case action == policy.Evict:
-		if victim := r.victimFor(t); victim != nil {
+		victim := r.victimFor(t)
+		if victim != nil {
 			r.drop(victim, notRunFor(pool.ErrEvicted))
 		}
-		if !r.decide(t, true) {
+		if !r.decide(t, victim != nil || r.fits(t)) {
 			r.refuse(t, notRunFor(pool.ErrFull))
 		}
-	case action == policy.CallerRuns && !r.paused && !r.serial:
+	case action == policy.CallerRuns && !r.stats.Paused && !r.serial && !t.early() && (by == nil || !by.want.onExtra):
 		r.accept(t)
 		r.start(t)
-		t.want.inCaller = true
+		t.want.inCaller, t.want.onExtra = true, true
+	case by != nil && t.early():
+		r.decide(t, true)
 	default:
 		r.lineUp(t, &r.line)
 	}
 }
 
-func (r *reference) lineUp(t *task, line *arraylist.List) {
-	switch {
-	case t.call.by != nil:
-		r.accept(t)
-		r.join(t, line)
-		t.answer(nil)
-	case t.call.cancelled:
-		r.refuse(t, notRunFor(context.Canceled))
-	default:
-		r.stats.Blocked++
-		r.join(t, line)
-	}
-}
-
-// join puts t behind those of its priority or higher. On a serial queue nothing
-// overtakes an accepted task, so that fixes the places up to its own.
-func (r *reference) join(t *task, line *arraylist.List) {
-	ahead := tasksOf(line)
-	at := len(ahead)
-	for at > 0 && ahead[at-1].priority < t.priority && !ahead[at-1].want.fixed {
-		at--
-	}
-	line.Insert(at, t)
-	t.want.phase, t.want.line = inLine, line
-	if r.serial && t.want.accepted {
-		for _, t := range tasksOf(line)[:at+1] {
-			t.want.fixed = true
-		}
-	}
-	if line == &r.line && t.want.accepted {
-		t.becomeEligible()
-	}
-}
-
-func (t *task) becomeEligible() {
-	if g := t.group; g != nil && !g.want.eligible.Contains(t) {
-		g.want.eligible.Add(t)
+// refuseAsFull does not fail the group of a TryGo.
+func (r *reference) refuseAsFull(t *task) {
+	if r.turnAway(t, notRunFor(pool.ErrFull)); t.tries {
+		r.vacate(t.group)
+	} else {
+		r.leaveGroup(t)
 	}
 }
 
@@ -236,193 +216,136 @@ func (t *task) answer(refusal fate) {
 	}
 }
 
-func (r *reference) hasRoom() bool {
-	return r.slotFree() && !r.serial || r.queue.Size() < r.capacity
-}
-
-func (r *reference) place(t *task) {
-	if r.slotFree() && !r.serial {
-		r.startOnSlot(t)
-		return
-	}
-	r.arrivals++
-	t.want.phase, t.want.arrival = inQueue, r.arrivals
-	r.queue.Add(t)
-	t.becomeEligible()
-}
-
-// withdraw takes t out of the queue or line that it is in. Unless the queue has
-// given t out, one that is no Remover keeps its place while any other task waits.
-func (r *reference) withdraw(t *task, givenOut bool) {
-	was := t.want.phase
-	t.want.phase = entering
-	switch was {
-	case inLine:
-		t.want.line.Remove(t.want.line.IndexOf(t))
-		if !t.want.accepted {
-			r.stats.Blocked--
-		}
-	case inQueue:
-		if givenOut || !r.keepsCancelled {
-			r.queue.Remove(r.queue.IndexOf(t))
-		}
-		if r.queued() == nil {
-			r.queue.Clear()
-		}
-	}
-}
-
-func (r *reference) queued() []*task {
-	return where(tasksOf(&r.queue), func(t *task) bool { return t.want.phase == inQueue })
-}
-
-// dispatch moves tasks from the queue to free slots, and from the line to any room.
-func (r *reference) dispatch() {
-	for {
-		if r.slotFree() && !r.queue.Empty() {
-			r.shed()
-			if t := r.pop(); t != nil {
-				r.startOnSlot(t)
-				continue
-			}
-		}
-		if r.line.Empty() || !r.hasRoom() {
-			return
-		}
-		t := tasksOf(&r.line)[0]
-		r.withdraw(t, false)
-		r.accept(t)
-		r.place(t)
-		t.answer(nil)
-	}
-}
-
-func (r *reference) rankOf(t *task) int { return r.rank(t.priority, t.key, t.want.arrival) }
-
-// inOrder returns what the queue holds, in the order that its rank gives.
-func (r *reference) inOrder() []*task {
-	tasks := tasksOf(&r.queue)
-	slices.SortStableFunc(tasks, func(a, b *task) int { return r.rankOf(b) - r.rankOf(a) })
-	return tasks
-}
-
-// pop takes the next task that may start out of the queue, if there is one.
-func (r *reference) pop() *task {
-	if r.rank == nil {
-		t := r.follow(popped, where(r.queued(), r.mayStart))
-		if t != nil {
-			r.withdraw(t, true)
-		}
-		return t
-	}
-	for _, t := range r.inOrder() {
-		if t.want.phase == inQueue {
-			r.withdraw(t, true)
-			return t
-		}
-		r.queue.Remove(r.queue.IndexOf(t))
-	}
-	return nil
-}
-
-// mayStart is false on a serial queue while a task of t's key runs or is ahead.
-func (r *reference) mayStart(t *task) bool {
-	return !r.serial || !slices.ContainsFunc(r.tasks, func(other *task) bool {
-		ahead := other.want.phase == inQueue && other.want.arrival < t.want.arrival
-		return other.key == t.key && (ahead || other.want.phase == underway)
-	})
-}
-
-func (r *reference) victimFor(newcomer *task) *task {
-	queued := r.queued()
-	switch {
-	case queued == nil || r.victim == noVictim:
-		return nil
-	case r.victim == lastVictim:
-		if last := r.inOrder()[len(queued)-1]; r.rankOf(last) < r.rankOf(newcomer) {
-			return last
-		}
-		return nil
-	case r.victim == spiedVictim:
-		return r.follow(evicted, queued)
-	}
-	return queued[0]
-}
-
-func (r *reference) shed() (some bool) {
-	for s, ok := r.nextSighting(); ok && s.how == shed && s.task.want.phase == inQueue; s, ok = r.nextSighting() {
-		r.drop(s.task, notRunFor(pool.ErrEvicted))
-		some = true
-	}
-	return some
-}
-
-// nextSighting returns the spy's first news of a task that has yet to start or end.
-func (r *reference) nextSighting() (sighting, bool) {
-	for first, ok := r.spied.Peek(); ok; first, ok = r.spied.Peek() {
-		if s := first.(sighting); s.task.want.phase < underway {
-			return s, true
-		}
-		r.spied.Dequeue()
-	}
-	return sighting{}, false
-}
-
-// follow returns the candidate that the real queue chose, or nil if there are none.
-func (r *reference) follow(how exit, candidates []*task) *task {
-	if candidates == nil {
-		return nil
-	}
-	s, _ := r.nextSighting()
-	if s.how != how || !slices.Contains(candidates, s.task) {
-		r.complaint = fmt.Sprintf("one of %v was due to leave the queue by %s, but the spy saw %v by %q", candidates, how, s.task, s.how)
-		return candidates[0]
-	}
-	return s.task
-}
-
-func (r *reference) startOnSlot(t *task) {
-	r.start(t)
-	t.want.hasSlot = true
-	r.slotsInUse++
-}
-
 func (r *reference) start(t *task) {
-	t.want.phase, t.want.started, t.want.start, t.want.startStep = underway, true, time.Now(), r.step
+	w := &t.want
+	if w.phase, w.start, w.startStep, w.since = underway, time.Now(), r.step, r.next(); w.attempts == 0 {
+		w.firstStart = w.start
+	}
+	w.attempts++
+	w.keepsKey, w.cause = false, nil
 	r.stats.Queued--
 	r.stats.Running++
 }
 
 // interrupt ends the context of t, if t is running.
 func (r *reference) interrupt(t *task, cause fate) {
-	if t.want.phase == underway && t.want.cause == nil {
+	if t.want.phase != underway {
+		return
+	}
+	t.want.doomed = t.want.doomed || !cause.has(context.DeadlineExceeded)
+	if t.want.cause == nil {
 		t.want.cause = cause
 		// Whether its worker reaches it before the news does is open.
-		r.raced = r.raced || t.want.startStep == r.step
+		r.raceIf(t.want.startStep == r.step)
 	}
 }
 
+// finish ends an attempt of t.
 func (r *reference) finish(t *task, how ending) {
-	outcome := map[ending]fate{fails: {{taskError, t.err}}, panics: {{taskPanic, t.err}}, exits: {{taskError, nil}}}[how]
-	if outcome == nil {
-		r.stats.Succeeded++
-	} else {
-		r.stats.Failed++
-	}
+	w := &t.want
+	inCaller, inline, heir := w.inCaller, w.inline, w.heir
+	w.inCaller, w.onExtra, w.inline, w.heir = false, false, false, nil
+	w.ran += time.Since(w.start)
 	r.stats.Running--
-	if t.want.hasSlot {
+	switch {
+	case heir != nil:
+		heir.regain()
+	case !inCaller:
 		r.slotsInUse--
 	}
-	t.end(outcome)
-	r.leaveGroup(t)
-	if t.want.inCaller && how == exits {
+
+	if how == fails && w.attempts <= t.retries && !w.doomed {
+		r.retry(t)
+	} else {
+		outcome := map[ending]fate{fails: {{taskError, t.err, nil}}, panics: {{taskPanic, t.err, nil}}, exits: {{taskError, nil, nil}}}[how]
+		r.stats.Succeeded += uint64(count(outcome == nil))
+		r.stats.Failed += uint64(count(outcome != nil))
+		w.unclaimed = how != succeeds && !t.via.owned() || how == panics && t.via == viaGo && t.group.want.real
+		r.end(t, outcome)
+		r.leaveGroup(t)
+	}
+	w.borrowed = false
+
+	if how == exits && (inCaller || t.via == viaDo) {
 		t.call.end(nil)
 		return
 	}
 	t.answer(nil)
+	if inline && heir != nil && !heir.over() { // its goroutine is there already
+		r.passSlot(heir)
+	}
 }
 
-func (t *task) end(outcome fate) { t.want.phase, t.want.fate, t.want.stop = over, outcome, time.Now() }
+// retry makes t wait again. It is never refused for room.
+func (r *reference) retry(t *task) {
+	w := &t.want
+	r.stats.Retried++
+	r.stats.Queued++
+	if w.phase, w.keepsKey = entering, r.serial && !w.borrowed; t.delay > 0 {
+		w.due = time.Now().Add(t.delay)
+	}
+	r.raceIf(t.expired()) // it may get a slot, or give way, before it is dropped
+	switch newer := r.twinOf(t); {
+	case r.closed || t.group != nil && t.group.want.failure != nil:
+		r.drop(t, notRunFor(nil))
+	case newer != nil:
+		if moves := newer.early() || t.priority > newer.priority || w.keepsKey; moves && newer.want.phase != setAside {
+			r.withdraw(newer, false)
+			newer.absorb(t)
+			r.readmit(newer)
+		}
+		newer.absorb(t)
+		r.drop(t, notRunFor(pool.ErrReplaced))
+	default:
+		r.readmit(t)
+	}
+}
+
+// twinOf returns the waiting task that has the key and the Unique id of t.
+func (r *reference) twinOf(t *task) *task {
+	if t.unique {
+		for _, other := range r.tasks {
+			if other != t && other.unique && other.key == t.key && other.waiting() {
+				return other
+			}
+		}
+	}
+	return nil
+}
+
+// absorb gives t the earlier time and the higher priority, and any key that old has kept.
+func (t *task) absorb(old *task) {
+	if old.want.due.Before(t.want.due) {
+		t.want.due = old.want.due
+	}
+	t.priority, t.want.keepsKey = max(t.priority, old.priority), t.want.keepsKey || old.want.keepsKey
+}
+
+// replace puts t in the place of old.
+func (r *reference) replace(old, t *task) {
+	was, raised := old.want.phase, t.priority > old.priority
+	t.absorb(old)
+	if was == delayed || raised && was != setAside {
+		if r.withdraw(old, true); was == inLine {
+			r.join(t, &r.line)
+		} else {
+			r.readmit(t)
+		}
+	} else {
+		list := map[phase][]*task{inQueue: r.queue, inLine: r.line, setAside: r.aside}[was]
+		list[slices.Index(list, old)] = t
+		t.want.phase, t.want.line, t.want.since, t.want.fixed = was, old.want.line, old.want.since, old.want.fixed
+		if old.want.phase = entering; was == inQueue {
+			old.want.successor = t
+		}
+	}
+	r.drop(old, notRunFor(pool.ErrReplaced))
+}
+
+func (r *reference) end(t *task, outcome fate) {
+	t.want.phase, t.want.fate, t.want.stop, t.want.keepsKey = over, outcome, time.Now(), false
+	r.wake(func(w *wait) bool { return w.target == t })
+}
 
 func (r *reference) refuse(t *task, reasons fate) {
 	r.turnAway(t, reasons)
@@ -433,16 +356,24 @@ func (r *reference) refuse(t *task, reasons fate) {
 func (r *reference) turnAway(t *task, reasons fate) {
 	r.withdraw(t, false)
 	r.stats.Rejected++
-	t.end(reasons)
+	r.end(t, reasons)
 	t.answer(reasons)
 }
 
+// drop ends a waiting task. One that has run before has failed.
 func (r *reference) drop(t *task, reasons fate) {
 	r.withdraw(t, false)
 	r.stats.Queued--
-	r.stats.Dropped++
-	t.end(reasons)
-	if r.onDone && t.via == viaGo && t.group.want.failure == nil {
+	t.want.unclaimed = !t.via.owned() && !t.want.returned && !reasons.has(pool.ErrReplaced)
+	retried := t.want.attempts > 0
+	if retried {
+		r.stats.Failed++
+		reasons = fate{{taskError, reasons[0].is, t.err}}
+	} else {
+		r.stats.Dropped++
+	}
+	r.end(t, reasons)
+	if (r.onDone || retried) && t.via == viaGo && t.group.want.failure == nil {
 		r.later(func() { r.leaveGroup(t) }) // after the hook, and the pool goes on meanwhile
 		return
 	}

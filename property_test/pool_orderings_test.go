@@ -22,18 +22,17 @@ import (
 	"github.com/sluice/sluice/queue/fifo"
 )
 
-// While every key has tasks waiting, each has had its share of the starts so far,
-// give or take its weight.
+// On one worker, while every key has tasks waiting, each has had its share of the starts
+// so far, give or take its weight.
 func TestFairTurnsInAPoolAreWithinOneWeightOfExact(t *testing.T) {
 	inFakeTime(func(t *rapid.T) {
 		weights := rapid.SliceOfN(rapid.IntRange(1, 4), 2, 5).Draw(t, "weights")
 		config := fair.Config{Weight: func(key string) int { return weights[key[0]-'0'] }}
 		var q taskQueue = fair.New(pool.Task.Key, config)
-		workers := rapid.IntRange(1, 3).Draw(t, "workers")
-		if oneIn(t, 3, "serial") { // on more workers a key could not use a large share
-			q, workers = fair.NewSerial(pool.Task.Key, config), 1
+		if oneIn(t, 3, "serial") {
+			q = fair.NewSerial(pool.Task.Key, config)
 		}
-		p := openPool(t, pool.Config{MaxWorkers: workers, Queue: q})
+		p := openPool(t, pool.Config{MaxWorkers: 1, Queue: q})
 
 		var arrivals []int
 		left, total := make([]int, len(weights)), 0
@@ -54,20 +53,18 @@ func TestFairTurnsInAPoolAreWithinOneWeightOfExact(t *testing.T) {
 		}
 		p.Resume()
 
-		// The first tasks start together, and each later one when the test ends another.
+		// Each task but the first starts when the test ends another.
 		had := make([]int, len(weights))
 		for n := 1; ; n++ {
 			key := <-starts
 			if had[key]++; had[key] == left[key] {
 				return
 			}
-			if n >= workers {
-				for key, weight := range weights {
-					exact := float64(n*weight) / float64(total)
-					require.InDelta(t, exact, had[key], float64(weight), "key %d after %d starts", key, n)
-				}
-				next <- struct{}{}
+			for key, weight := range weights {
+				exact := float64(n*weight) / float64(total)
+				require.InDelta(t, exact, had[key], float64(weight), "key %d after %d starts", key, n)
 			}
+			next <- struct{}{}
 		}
 	})(t)
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/emirpasic/gods/lists/arraylist"
-
 	"github.com/sluice/sluice/pool"
 )
 
@@ -19,6 +17,7 @@ import (
 type errorShape struct {
 	kind errorKind
 	is   error // nil if none is promised
+	last error // of the attempt before a drop, which it matches too
 }
 
 type errorKind string
@@ -33,7 +32,7 @@ const (
 func (s errorShape) String() string { return fmt.Sprintf("%s (%v)", s.kind, s.is) }
 
 func (s errorShape) fits(err error) bool {
-	if err == nil || s.is != nil && !errors.Is(err, s.is) {
+	if err == nil || s.is != nil && !errors.Is(err, s.is) || s.last != nil && !errors.Is(err, s.last) {
 		return false
 	}
 	if s.kind == taskPanic {
@@ -46,8 +45,8 @@ func (s errorShape) fits(err error) bool {
 // A fate lists the errors that would be right. If it is empty, only nil is.
 type fate []errorShape
 
-func notRunFor(reason error) fate { return fate{{notRunKind, reason}} }
-func errorOf(reason error) fate   { return fate{{anyError, reason}} }
+func notRunFor(reason error) fate { return fate{{notRunKind, reason, nil}} }
+func errorOf(reason error) fate   { return fate{{anyError, reason, nil}} }
 
 func (f fate) allows(err error) bool {
 	return len(f) == 0 && err == nil || slices.ContainsFunc(f, func(s errorShape) bool { return s.fits(err) })
@@ -78,7 +77,9 @@ const (
 	unsubmitted phase = iota
 	entering          // its submitter is in the call, and in no line
 	inLine            // the pool's or a group's; accepted only if it is nested
+	delayed           // it has a place, and waits for its time
 	inQueue
+	setAside // by Stop
 	underway
 	over
 )
@@ -92,7 +93,12 @@ type task struct {
 	key      string
 	value    any
 	startBy  time.Time
+	startAt  time.Time
 	timeout  time.Duration
+	retries  int
+	delay    time.Duration // before each retry
+	unique   bool
+	tries    bool  // by TryGo
 	listens  bool  // it asks for Done as soon as it starts
 	err      error // what it fails or panics with
 
@@ -100,19 +106,34 @@ type task struct {
 	ending chan ending
 
 	want struct {
-		phase               phase
-		line                *arraylist.List
-		fixed               bool // in its place in line
-		arrival             int
-		accepted, started   bool
-		hasSlot, inCaller   bool
-		busy                bool       // it is in a call
-		answer              func(fate) // the submitter's next move, until it is answered
-		answered, returned  bool       // by the submitting call; by Abort
-		refusal, fate       fate
-		cause               fate // why its context has ended
-		startStep           int
-		submit, start, stop time.Time
+		phase     phase
+		line      *[]*task
+		fixed     bool // in its place in line
+		since     int  // the event that brought it to its phase
+		due       time.Time
+		successor *task // that has taken its place in the queue
+		keepsKey  bool  // on a serial queue, until its retry
+		accepted  bool
+		attempts  int
+
+		// Its slot, while it runs.
+		inCaller bool // it has one of its own, by caller-runs
+		onExtra  bool // it runs in the goroutine of such a task
+		borrowed bool
+		inline   bool // it runs in the goroutine of its heir
+		heir     *wait
+
+		busy               bool       // it is in a call
+		answer             func(fate) // the submitter's next move, until it is answered
+		answered, returned bool       // by the submitting call; by Stop or Abort
+		unclaimed          bool       // its failure is for OnError
+		refusal, fate      fate
+		cause              fate // why its context has ended
+		doomed             bool // that rules out a retry
+		startStep          int
+		ran                time.Duration
+
+		submit, firstStart, start, stop time.Time
 	}
 	got struct {
 		runs, returned int
@@ -129,7 +150,22 @@ type task struct {
 func (t *task) String() string { return fmt.Sprintf("task %d (%s)", t.id, t.via) }
 
 func (t *task) waiting() bool {
-	return t.want.phase == inQueue || t.want.phase == inLine && t.want.accepted
+	return t.want.accepted && inLine <= t.want.phase && t.want.phase <= setAside
+}
+func (t *task) early() bool   { return !t.want.due.IsZero() }
+func (t *task) expired() bool { return !t.startBy.IsZero() && !t.startBy.After(time.Now()) }
+
+// onWorker reports whether t is running in a goroutine of the pool's.
+func (t *task) onWorker() bool {
+	return t.want.phase == underway && t.via != viaDo && !t.want.inCaller && !t.want.inline
+}
+
+// governor returns the context whose values t has.
+func (t *task) governor() *governor {
+	if t.group != nil {
+		return t.group.governor
+	}
+	return t.call.governor
 }
 
 // A governor is a context that the test can cancel.
@@ -138,6 +174,12 @@ type governor struct {
 	cancel    context.CancelFunc
 	cancelled bool
 	by        *task // whose context it is derived from, if that makes it nested
+	attempt   int   // of by
+}
+
+// nested reports whether the context still has its mark, which ends with the attempt.
+func (g *governor) nested() bool {
+	return g.by != nil && g.by.want.phase == underway && g.by.want.attempts == g.attempt
 }
 
 // A call is one goroutine's use of the pool: an outsider's, or a running task's.
@@ -146,7 +188,10 @@ type call struct {
 	name  string
 	tasks []*task
 
+	closes, stops bool // it is Shutdown or Stop; it is Stop
+
 	want struct {
+		left []*task
 		over bool
 		fate fate
 	}
@@ -154,6 +199,7 @@ type call struct {
 		over    bool
 		err     error
 		results []mapResult
+		left    []*task
 	}
 }
 
@@ -173,10 +219,13 @@ type group struct {
 	want struct {
 		limit    int
 		pending  int // members that have entered and not ended
-		line     arraylist.List
-		eligible arraylist.List // members that the limit has let through, in that order
+		line     []*task
 		failure  fate
+		real     bool // the failure does not just repeat the end of the context
 		failStep int
-		settled  bool // Wait has returned, and nothing was added since
+		ended    bool // its context has, by a failure, Abort or Wait
+		settled  bool // Wait has returned nil, and nothing was added since
 	}
 }
+
+func (g *group) contextEnded() bool { return g.cancelled || g.want.ended }

@@ -52,6 +52,7 @@ type strategy struct {
 	ownBound       bool // build applies the capacity
 	minCapacity    int
 	keepsCancelled bool // it is no Remover
+	keyed          bool // it is a Keyer
 	serial         bool
 }
 
@@ -76,8 +77,8 @@ var strategies = []strategy{
 	{name: "priorityFunc", rank: byLowPriority, victim: lastVictim, build: func(int) taskQueue {
 		return priority.NewFunc(func(a, b pool.Task) int { return cmp.Compare(a.Priority(), b.Priority()) })
 	}},
-	{name: "fair", victim: spiedVictim, build: func(int) taskQueue { return fair.New(pool.Task.Key, byLengthWeights) }},
-	{name: "serial", serial: true, minCapacity: 1, build: func(int) taskQueue {
+	{name: "fair", keyed: true, victim: spiedVictim, build: func(int) taskQueue { return fair.New(pool.Task.Key, byLengthWeights) }},
+	{name: "serial", keyed: true, serial: true, minCapacity: 1, build: func(int) taskQueue {
 		return fair.NewSerial(pool.Task.Key, byLengthWeights)
 	}},
 	{name: "adaptive", victim: oldestVictim, build: func(int) taskQueue {
