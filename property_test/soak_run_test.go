@@ -149,9 +149,8 @@ func inconsistency(s pool.Snapshot) error {
 	for _, k := range s.Keys {
 		sum.Running, sum.Queued, sum.Blocked = sum.Running+k.Running, sum.Queued+k.Queued, sum.Blocked+k.Blocked
 	}
-	// A Do that has just been given a slot is listed only once its caller has woken.
 	want := pool.KeyStats{Running: len(s.Started), Queued: s.Stats.Queued, Blocked: s.Stats.Blocked}
-	if sum != want || len(s.Started) > s.Stats.Running {
+	if sum != want || len(s.Started) != s.Stats.Running {
 		return fmt.Errorf("%d are listed as started, and the keys are %+v, for %+v", len(s.Started), s.Keys, s.Stats)
 	}
 	return imbalance(s.Stats)
