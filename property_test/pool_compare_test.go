@@ -59,7 +59,7 @@ func (m *machine) compareStats() {
 	got, least := snapshot.Stats, len(where(r.tasks, (*task).onWorker))
 	most := least
 	if !r.closed {
-		least, most = max(least, r.minWorkers), most+r.stats.MaxWorkers
+		least, most = max(least, r.minWorkers), max(r.stats.MaxWorkers, r.mostWorkers)
 	}
 	if got.Workers < least || got.Workers > most {
 		m.t.Fatalf("Stats.Workers is %d, want %d to %d", got.Workers, least, most)

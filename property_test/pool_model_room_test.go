@@ -44,7 +44,10 @@ func (r *reference) need(t *task) int {
 	return places/shareFactor + 1
 }
 
-func (r *reference) fits(t *task) bool { return r.takesSlot(t) || r.room() >= r.need(t) }
+// fits reports whether t can have a slot or a place, or needs neither since Stop will return it.
+func (r *reference) fits(t *task) bool {
+	return r.takesSlot(t) || r.room() >= r.need(t) || r.stopping && !t.via.owned()
+}
 
 // takesSlot reports whether the newcomer t starts at once. Delayed tasks leave slots free,
 // so they keep newcomers from those too, once they hold more than their share.

@@ -22,6 +22,7 @@ type reference struct {
 	setup
 	stats            pool.Stats // but for Workers
 	slotsInUse       int        // less those that caller-runs tasks have brought
+	mostWorkers      int        // that can have been needed at once
 	stopping, closed bool
 
 	tasks    []*task
@@ -80,6 +81,7 @@ func (r *reference) settle() {
 		r.complaint = fmt.Sprintf("the pool took %v out of the queue by %s for no reason", s.task, s.how)
 	}
 	r.stats.Delayed = len(where(r.tasks, func(t *task) bool { return t.want.phase == delayed }))
+	r.mostWorkers = max(r.mostWorkers, r.stats.MaxWorkers+r.stats.Running-r.slotsInUse, r.stats.Running)
 	r.step, r.leavers = r.step+1, 0
 }
 
