@@ -198,6 +198,7 @@ func (r *reference) failGroup(g *group, t *task) {
 		}
 	}
 	for _, member := range where(g.members, func(*task) bool { return first }) {
+		r.leavers += 2 * count(member.want.phase == inLine && !member.want.accepted) // it leaves in its own time
 		r.dismiss(member, notRunFor(nil))
 	}
 }
@@ -313,11 +314,14 @@ func (r *reference) takeAll() (tasks []*task) {
 			tasks = append(tasks, t)
 		}
 	}
-	for t := r.pop(); t != nil; t = r.pop() {
-		r.raceIf(t.want.keepsKey) // its key is let go before it is sorted out
-		take(t)
+	for s, ok := r.nextSighting(); ok && s.task.want.phase == inQueue; s, ok = r.nextSighting() {
+		r.spied.Dequeue()
+		take(s.task)
 	}
-	take(r.queued()...)
+	if r.rank != nil {
+		take(where(r.inOrder(), (*task).waiting)...)
+	}
+	take(slices.SortedStableFunc(slices.Values(r.queued()), func(a, b *task) int { return count(b.want.keepsKey) - count(a.want.keepsKey) })...)
 	for len(r.line) > 0 {
 		take(r.heads()[0])
 	}
@@ -340,6 +344,8 @@ func (r *reference) stop() {
 		} else {
 			r.readmit(t)
 		}
+		// The model cannot tell whether the queue takes it back, nor the spy name it then.
+		r.raceIf(t.want.phase == inQueue && (r.ownBound || r.rank == nil && (t.via == viaAsync || t.via == viaMap)))
 	}
 }
 

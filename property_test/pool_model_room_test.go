@@ -178,9 +178,10 @@ func (r *reference) nextInLine() *task {
 	}
 	// A slot that is free goes to any key that can use it. An accepted task that its key holds
 	// back moves into the queue, so that it starts as soon as it may.
+	_, allEarly := r.held(anyKey)
 	able := where(heads, func(t *task) bool {
 		places, early := r.held(t.hasKey)
-		return r.takesSlot(t) || r.keyed && r.slotFree() && t.want.accepted && places == early
+		return r.takesSlot(t) || r.keyed && r.slotFree() && t.want.accepted && places == early && allEarly <= r.capacity
 	})
 	// Whether a blocked submitter needs room to replace a task that came later is open.
 	r.raceIf(len(able) > 1 || slices.ContainsFunc(heads, func(t *task) bool { return r.twinOf(t) != nil }))

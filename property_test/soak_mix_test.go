@@ -82,7 +82,7 @@ func (r *round) mix() {
 func (m *mixture) configure() {
 	action, capacity := roll(m.dice, allPolicies...), m.fit(roll(m.dice, 0, 1, 3, 16, noBound))
 	var wrap func(taskQueue) taskQueue
-	if m.oneIn(8) {
+	if m.breaks = m.oneIn(8); m.breaks {
 		m.name += " that breaks"
 		wrap = func(q taskQueue) taskQueue { return &brittle{wrapper{q}, m.IntN(300), m.oneIn(2)} }
 	}

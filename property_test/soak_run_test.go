@@ -93,6 +93,7 @@ type round struct {
 	clients   int
 	limit     int // the most that MaxWorkers ever is
 	resizes   bool
+	breaks    bool // the queue may
 	inCallers bool // tasks may run in their callers
 	executing gauge
 
@@ -136,7 +137,9 @@ func (r *round) meddle(d dice) {
 			r.expectNil("Resize", r.pool.Resize(1+d.IntN(r.limit)))
 		}
 	case 2:
-		r.expectNil("Snapshot", inconsistency(r.pool.Snapshot()))
+		if s := r.pool.Snapshot(); !r.breaks || !s.Stats.Closing { // a broken queue keeps its keys' tasks
+			r.expectNil("Snapshot", inconsistency(s))
+		}
 	default:
 		r.expectNil("Stats", imbalance(r.pool.Stats()))
 	}
