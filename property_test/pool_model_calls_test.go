@@ -310,6 +310,7 @@ func (r *reference) claimed(t *task) bool {
 func (r *reference) takeAll() (tasks []*task) {
 	take := func(more ...*task) {
 		for _, t := range more {
+			r.raceIf(t.want.raised) // which of its two places counts here is open
 			r.withdraw(t, true)
 			tasks = append(tasks, t)
 		}

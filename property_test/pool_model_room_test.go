@@ -171,6 +171,7 @@ func (r *reference) nextInLine() *task {
 	if heads == nil {
 		return nil
 	}
+	r.raceIf(r.stopping && r.ownBound) // when a task that has lost its claim is dropped is open
 	if first := heads[0]; r.room() >= r.need(first) {
 		// The priority with which a fixed line meets the others is open.
 		r.raceIf(len(heads) > 1 && r.need(heads[1]) == r.need(first) && slices.ContainsFunc(heads, func(t *task) bool { return t.want.fixed }))

@@ -69,7 +69,9 @@ func (r *reference) wake(chosen func(*wait) bool) {
 
 // nudge follows the moment from which t may start.
 func (r *reference) nudge(t *task) {
-	r.wake(func(w *wait) bool { return w.slot == kept && (w.target == t || t.group != nil && w.group == t.group) })
+	r.wake(func(w *wait) bool {
+		return w.call.by != nil && w.slot == kept && (w.target == t || t.group != nil && w.group == t.group)
+	})
 }
 
 func (w *wait) regain() { w.slot, w.heirOf, w.awake = kept, nil, true }

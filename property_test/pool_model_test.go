@@ -273,7 +273,8 @@ func (r *reference) finish(t *task, how ending) {
 		return
 	}
 	t.answer(nil)
-	if inline && heir != nil && !heir.over() { // its goroutine is there already
+	// The heir's goroutine is there already, and goes on at once unless it has results to yield.
+	if inline && t.via != viaMap {
 		r.passSlot(heir)
 	}
 }
@@ -320,13 +321,16 @@ func (t *task) absorb(old *task) {
 	if old.want.due.Before(t.want.due) {
 		t.want.due = old.want.due
 	}
-	t.priority, t.want.keepsKey = max(t.priority, old.priority), t.want.keepsKey || old.want.keepsKey
+	if t.priority = max(t.priority, old.priority); old.want.keepsKey {
+		t.want.keepsKey, old.want.successor = true, t
+	}
 }
 
 // replace puts t in the place of old.
 func (r *reference) replace(old, t *task) {
 	was, raised := old.want.phase, t.priority > old.priority
 	t.absorb(old)
+	t.want.raised = old.want.raised || raised
 	if was == delayed || raised && was != setAside {
 		if r.withdraw(old, true); was == inLine {
 			r.join(t, &r.line)

@@ -113,6 +113,7 @@ type task struct {
 		due       time.Time
 		successor *task // that has taken its place in the queue
 		keepsKey  bool  // on a serial queue, until its retry
+		raised    bool  // it has taken the place of a task of lower priority
 		accepted  bool
 		attempts  int
 

@@ -84,7 +84,9 @@ func (m *mixture) configure() {
 	var wrap func(taskQueue) taskQueue
 	if m.breaks = m.oneIn(8); m.breaks {
 		m.name += " that breaks"
-		wrap = func(q taskQueue) taskQueue { return &brittle{wrapper{q}, m.IntN(300), m.oneIn(2)} }
+		// A queue that may hold tasks back could be stuck without the pool's knowing.
+		stuck := m.oneIn(2) && !m.keyed && m.perKey == nil && m.budget == 0
+		wrap = func(q taskQueue) taskQueue { return &brittle{wrapper{q}, m.IntN(300), stuck} }
 	}
 	config := m.config(capacity, m.oneIn(2), wrap)
 	config.OnError = m.onError
