@@ -346,7 +346,7 @@ func (r *reference) stop() {
 			r.readmit(t)
 		}
 		// The model cannot tell whether the queue takes it back, nor the spy name it then.
-		r.raceIf(t.want.phase == inQueue && (r.ownBound || r.rank == nil && (t.via == viaAsync || t.via == viaMap)))
+		r.raceIf(t.want.phase == inQueue && (r.ownBound || r.serial || r.rank == nil && (t.via == viaAsync || t.via == viaMap)))
 	}
 }
 

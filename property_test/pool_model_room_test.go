@@ -144,7 +144,7 @@ func (r *reference) join(t *task, line *[]*task) {
 		return
 	}
 	for _, ahead := range where((*line)[:at+1], together) {
-		ahead.want.fixed = r.serial
+		ahead.want.fixed, r.fixedLines = r.serial, r.serial
 	}
 	if line == &r.line {
 		r.nudge(t)
@@ -173,8 +173,8 @@ func (r *reference) nextInLine() *task {
 	}
 	r.raceIf(r.stopping && r.ownBound) // when a task that has lost its claim is dropped is open
 	if first := heads[0]; r.room() >= r.need(first) {
-		// The priority with which a fixed line meets the others is open.
-		r.raceIf(len(heads) > 1 && r.need(heads[1]) == r.need(first) && slices.ContainsFunc(heads, func(t *task) bool { return t.want.fixed }))
+		// Once a line has been fixed, the priority with which it meets the others is open.
+		r.raceIf(len(heads) > 1 && r.need(heads[1]) == r.need(first) && r.fixedLines)
 		return first
 	}
 	// A slot that is free goes to any key that can use it. An accepted task that its key holds

@@ -88,6 +88,14 @@ func (r *reference) resumeOne() bool {
 	return true
 }
 
+// atStandstill reports whether a waiter has no slot to count on, while all slots are with waiters
+// that keep them. One of those must then pass its slot on after all, and which is open.
+func (r *reference) atStandstill() bool {
+	keepers := where(r.waits, func(w *wait) bool { return w.call.by != nil && w.slot == kept })
+	adrift := slices.ContainsFunc(r.waits, func(w *wait) bool { return w.slot >= passed && w.heirOf == nil })
+	return adrift && keepers != nil && len(keepers) >= r.slotsInUse && !r.slotFree()
+}
+
 // reviewWaits ends the waits that are over, and lets those that have woken pass their slots on.
 func (r *reference) reviewWaits() {
 	for _, w := range slices.Clone(r.waits) {

@@ -24,6 +24,7 @@ type reference struct {
 	slotsInUse       int        // less those that caller-runs tasks have brought
 	mostWorkers      int        // that can have been needed at once
 	stopping, closed bool
+	fixedLines       bool
 
 	tasks    []*task
 	queue    []*task // in order of arrival
@@ -77,6 +78,7 @@ func (r *reference) settle() {
 		r.moves = r.moves[1:]
 		move()
 	}
+	r.raceIf(r.atStandstill())
 	if s, ok := r.nextSighting(); ok {
 		r.complaint = fmt.Sprintf("the pool took %v out of the queue by %s for no reason", s.task, s.how)
 	}

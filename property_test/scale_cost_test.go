@@ -71,6 +71,11 @@ func TestScale(t *testing.T) {
 		{"blocked submitters", 100_000, 12 << 10, blockedSubmitters},
 		{"keys on fair", 1_000_000, 1 << 10, keysOn("fair")},
 		{"keys on serial", 1_000_000, 1 << 10, keysOn("serial")},
+		{"keys on the default queue", 1_000_000, 1 << 10, keysOn("default")},
+		{"pending", 1_000_000, 1 << 10, pendingTasks},
+		{"cancelled calls of Do", 50_000, 16 << 10, cancelledCalls},
+		{"snapshot of few keys", 1_000_000, 1 << 10, snapshotOf(8)},
+		{"snapshot of distinct keys", 1_000_000, 2 << 10, snapshotOf(math.MaxInt)},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			n := c.size
@@ -90,8 +95,8 @@ func TestScale(t *testing.T) {
 }
 
 // heldBack queues n tasks in a paused pool, and then runs them.
-func heldBack(t *testing.T, name string, n int, option func(i int) pool.Option, atPeak func()) {
-	p := openPool(t, pool.Config{MaxWorkers: 2, Queue: strategiesNamed(name)[0].newQueue(n, nil)})
+func heldBack(t *testing.T, name string, n int, option func(i int) pool.Option, atPeak func(*pool.Pool)) {
+	p := openPool(t, pool.Config{MaxWorkers: 2, Queue: strategiesNamed(name)[0].newQueue(noBound, nil), Capacity: 2 * n})
 	var ran atomic.Int64
 	fn := func(context.Context) error { ran.Add(1); return nil }
 	p.Pause()
@@ -101,7 +106,7 @@ func heldBack(t *testing.T, name string, n int, option func(i int) pool.Option, 
 		}
 	}
 	require.Equal(t, n, p.Stats().Queued)
-	atPeak()
+	atPeak(p)
 	require.NoError(t, p.Close())
 	require.EqualValues(t, n, ran.Load())
 }
@@ -109,13 +114,13 @@ func heldBack(t *testing.T, name string, n int, option func(i int) pool.Option, 
 func queuedOn(name string) load {
 	return func(t *testing.T, n int, atPeak func()) {
 		levels := map[string]int{"fifo": 1, "priority": 8}[name]
-		heldBack(t, name, n, func(i int) pool.Option { return pool.Priority(i % levels) }, atPeak)
+		heldBack(t, name, n, func(i int) pool.Option { return pool.Priority(i % levels) }, func(*pool.Pool) { atPeak() })
 	}
 }
 
 func keysOn(name string) load {
 	return func(t *testing.T, n int, atPeak func()) {
-		heldBack(t, name, n, func(i int) pool.Option { return pool.Key(strconv.Itoa(i)) }, atPeak)
+		heldBack(t, name, n, func(i int) pool.Option { return pool.Key(strconv.Itoa(i)) }, func(*pool.Pool) { atPeak() })
 	}
 }
 
@@ -164,7 +169,7 @@ func blockedSubmitters(t *testing.T, n int, atPeak func()) {
 	staying.Wait()
 	require.NoError(t, p.Close())
 	half := uint64(n / 2)
-	require.Equal(t, pool.Stats{MaxWorkers: 2, Accepted: half, Succeeded: half, Rejected: half}, p.Stats())
+	require.Equal(t, pool.Stats{MaxWorkers: 2, Closing: true, Accepted: half, Succeeded: half, Rejected: half}, p.Stats())
 }
 
 func TestScaleLimitsOfMaxIntAllocateNothingAhead(t *testing.T) {
