@@ -115,7 +115,7 @@ func (f focus) run(t *rapid.T) {
 
 func newMachine(t *rapid.T, f focus) *machine {
 	s := f.draw(t)
-	m := &machine{t: t, focus: f, model: &reference{setup: s, spied: linkedlistqueue.New()}, released: make(chan struct{})}
+	m := &machine{t: t, focus: f, model: &reference{setup: s, ceilings: map[lineID]int{}, spied: linkedlistqueue.New()}, released: make(chan struct{})}
 	m.model.stats.MaxWorkers = s.workers
 
 	var wrap func(taskQueue) taskQueue

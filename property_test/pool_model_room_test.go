@@ -1,7 +1,6 @@
 package property_test
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -95,25 +94,36 @@ func (r *reference) readmit(t *task) {
 	}
 }
 
-// A lineID tells apart the lines for room: each key has its own, and so have the tasks that
-// are not due, to which a free slot is of no use.
+// A lineID tells lines apart. Each group has one for its limit. For room each key has its own,
+// and so have the tasks that are not due, to which a free slot is of no use.
 type lineID struct {
+	list  *[]*task
 	key   string
 	early bool
 }
 
-func (r *reference) lineOf(t *task) (id lineID) {
-	if id.early = t.early(); r.keyed {
+func (r *reference) lineOf(t *task, list *[]*task) lineID {
+	id := lineID{list: list, early: list == &r.line && t.early()}
+	if list == &r.line && r.keyed {
 		id.key = t.key
 	}
 	return id
 }
 
-// yields reports whether the newcomer t goes ahead of other, which is in the same line.
-func (other *task) yields(t *task) bool { return other.priority < t.priority && !other.want.fixed }
+// standing returns the priority with which t would join a line, and those that would be ahead of
+// it. On a serial queue nothing overtakes an accepted task, so that caps the priority.
+func (r *reference) standing(t *task, list *[]*task) (priority int, ahead []*task) {
+	id := r.lineOf(t, list)
+	others := where(*list, func(other *task) bool { return r.lineOf(other, list) == id })
+	if priority = t.priority; r.serial && slices.ContainsFunc(others, (*task).waiting) {
+		priority = min(priority, r.ceilings[id])
+	}
+	return priority, where(others, func(other *task) bool { return other.want.standing >= priority })
+}
 
 func (r *reference) leads(t *task) bool {
-	return !slices.ContainsFunc(r.line, func(other *task) bool { return r.lineOf(other) == r.lineOf(t) && !other.yields(t) })
+	_, ahead := r.standing(t, &r.line)
+	return ahead == nil
 }
 
 func (r *reference) lineUp(t *task, line *[]*task) {
@@ -129,23 +139,17 @@ func (r *reference) lineUp(t *task, line *[]*task) {
 	}
 }
 
-// join puts t behind those of its priority or higher. On a serial queue nothing
-// overtakes an accepted task, so that fixes the places up to its own.
+// join puts t behind those of its standing or higher.
 func (r *reference) join(t *task, line *[]*task) {
-	together := func(other *task) bool { return line != &r.line || r.lineOf(other) == r.lineOf(t) }
-	at := len(*line)
-	for at > 0 && (!together((*line)[at-1]) || (*line)[at-1].yields(t)) {
-		at--
-	}
-	*line = slices.Insert(*line, at, t)
+	t.want.standing, _ = r.standing(t, line)
+	*line = append(*line, t)
+	slices.SortStableFunc(*line, func(a, b *task) int { return b.want.standing - a.want.standing })
 	t.want.phase, t.want.line, t.want.since = inLine, line, r.next()
 	if !t.want.accepted {
 		r.stats.Blocked++
 		return
 	}
-	for _, ahead := range where((*line)[:at+1], together) {
-		ahead.want.fixed, r.fixedLines = r.serial, r.serial
-	}
+	r.ceilings[r.lineOf(t, line)] = t.want.standing
 	if line == &r.line {
 		r.nudge(t)
 	}
@@ -155,13 +159,11 @@ func (r *reference) join(t *task, line *[]*task) {
 // first, then by priority, and then by arrival.
 func (r *reference) heads() (heads []*task) {
 	for _, t := range r.line {
-		if !slices.ContainsFunc(heads, func(head *task) bool { return r.lineOf(head) == r.lineOf(t) }) {
+		if !slices.ContainsFunc(heads, func(head *task) bool { return r.lineOf(head, &r.line) == r.lineOf(t, &r.line) }) {
 			heads = append(heads, t)
 		}
 	}
-	slices.SortFunc(heads, func(a, b *task) int {
-		return cmp.Or(r.need(a)-r.need(b), b.priority-a.priority, a.want.since-b.want.since)
-	})
+	slices.SortStableFunc(heads, func(a, b *task) int { return r.need(a) - r.need(b) })
 	return heads
 }
 
@@ -173,8 +175,6 @@ func (r *reference) nextInLine() *task {
 	}
 	r.raceIf(r.stopping && r.ownBound) // when a task that has lost its claim is dropped is open
 	if first := heads[0]; r.room() >= r.need(first) {
-		// Once a line has been fixed, the priority with which it meets the others is open.
-		r.raceIf(len(heads) > 1 && r.need(heads[1]) == r.need(first) && r.fixedLines)
 		return first
 	}
 	// A slot that is free goes to any key that can use it. An accepted task that its key holds
@@ -196,7 +196,7 @@ func (r *reference) nextInLine() *task {
 // that is no Remover keeps its place while any other task waits.
 func (r *reference) withdraw(t *task, givenOut bool) {
 	was := t.want.phase
-	t.want.phase, t.want.fixed = entering, false
+	t.want.phase = entering
 	switch was {
 	case inLine:
 		*t.want.line = without(*t.want.line, t)

@@ -24,7 +24,7 @@ type reference struct {
 	slotsInUse       int        // less those that caller-runs tasks have brought
 	mostWorkers      int        // that can have been needed at once
 	stopping, closed bool
-	fixedLines       bool
+	ceilings         map[lineID]int // the standing of the last accepted task to join
 
 	tasks    []*task
 	queue    []*task // in order of arrival
@@ -342,7 +342,7 @@ func (r *reference) replace(old, t *task) {
 	} else {
 		list := map[phase][]*task{inQueue: r.queue, inLine: r.line, setAside: r.aside}[was]
 		list[slices.Index(list, old)] = t
-		t.want.phase, t.want.line, t.want.since, t.want.fixed = was, old.want.line, old.want.since, old.want.fixed
+		t.want.phase, t.want.line, t.want.since, t.want.standing = was, old.want.line, old.want.since, old.want.standing
 		if old.want.phase = entering; was == inQueue {
 			old.want.successor = t
 		}

@@ -108,8 +108,8 @@ type task struct {
 	want struct {
 		phase     phase
 		line      *[]*task
-		fixed     bool // in its place in line
-		since     int  // the event that brought it to its phase
+		standing  int // its priority in line
+		since     int // the event that brought it to its phase
 		due       time.Time
 		successor *task // that has taken its place in the queue
 		keepsKey  bool  // on a serial queue, until its retry
