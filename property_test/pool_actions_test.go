@@ -361,7 +361,9 @@ func (m *machine) windDown() {
 		}
 	}
 	m.release()
-	require.NoError(m.t, m.pool.Shutdown(context.Background()))
+	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
+	defer cancel()
+	require.NoError(m.t, m.pool.Shutdown(ctx))
 	m.callers.Wait()
 	require.ErrorIs(m.t, m.pool.Submit(context.Background(), doNothing), pool.ErrClosed)
 }

@@ -302,7 +302,9 @@ func (r *reference) shutdown() {
 // claimed reports whether a running task waits for t, or submitted t in order to.
 func (r *reference) claimed(t *task) bool {
 	awaited := slices.ContainsFunc(r.waits, func(w *wait) bool { return w.target == t && w.call.by != nil && w.slot != wanted })
-	return t.via.owned() && (awaited || t.call.nested() || t.governor().nested())
+	// Whether a member has a claim to those that it adds to an outsider's group is open.
+	r.raceIf(t.call.nested() && !t.governor().nested())
+	return t.via.owned() && (awaited || t.governor().nested())
 }
 
 // takeAll takes the waiting tasks from the queue in its order, then from the lines, and then

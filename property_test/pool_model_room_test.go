@@ -173,7 +173,8 @@ func (r *reference) nextInLine() *task {
 	if heads == nil {
 		return nil
 	}
-	r.raceIf(r.stopping && r.ownBound) // when a task that has lost its claim is dropped is open
+	// When a task in line that has lost its claim is dropped is open.
+	r.raceIf(r.stopping && slices.ContainsFunc(heads, func(t *task) bool { return !r.claimed(t) }))
 	if first := heads[0]; r.room() >= r.need(first) {
 		return first
 	}
