@@ -5,11 +5,12 @@ package lane
 import (
 	"sync/atomic"
 
+	"github.com/sluice/sluice/internal/ring"
 	"github.com/sluice/sluice/internal/spin"
 )
 
 const (
-	keep = 8192 // the size up to which a buffer is used again
+	chunk = 4096 // the most items in one buffer, so that a long burst is never copied
 
 	firstPause, lastPause = 256, 4096 // in steps of spin.Pause
 )
@@ -32,13 +33,14 @@ type Lane[T, Guest any] struct {
 	patience spin.Patience
 	guests   int // items of guest since the last Collect
 	in       []T
+	full ring.Ring[[]T] // buffers that come before in
 
 	_ [128]byte
 
-	// The reading end. When out is used up, it changes places with in.
+	// The reading end. When out is used up, it changes places with the next buffer.
 	out     []T
 	at      int // the index in out of the first item
-	counted int // the items of in that Len counts
+	counted int // the items of full and in that Len counts
 }
 
 // Offer adds item if the inbox is open and has room. An item that has a guest gets in only if
@@ -55,7 +57,7 @@ func (l *Lane[T, Guest]) Offer(item T, guest *Guest, patient bool) bool {
 	ok := l.room > 0 && (guest == nil || guest == l.guest)
 	if ok {
 		l.room--
-		l.in = append(l.in, item)
+		l.write(item)
 		if guest != nil {
 			l.guests++
 		}
@@ -81,8 +83,24 @@ func (l *Lane[T, Guest]) Len() int { return len(l.out) - l.at + l.counted }
 
 // Push adds item. The inbox must be shut.
 func (l *Lane[T, Guest]) Push(item T) {
-	l.in = append(l.in, item)
+	l.write(item)
 	l.counted++
+}
+
+func (l *Lane[T, Guest]) write(item T) {
+	if len(l.in) == cap(l.in) {
+		l.grow()
+	}
+	l.in = append(l.in, item)
+}
+
+func (l *Lane[T, Guest]) grow() {
+	if len(l.in) == chunk {
+		l.full.PushBack(l.in)
+		l.in = make([]T, 0, chunk)
+	} else {
+		l.in = append(make([]T, 0, min(max(16, 4*len(l.in)), chunk)), l.in...)
+	}
 }
 
 // Invite names the guest whose items Offer accepts. The inbox must be shut.
@@ -93,8 +111,8 @@ func (l *Lane[T, Guest]) Invite(guest *Guest) { l.guest = guest }
 // is left, or shut if room is 0.
 func (l *Lane[T, Guest]) Collect(room int) (arrived int, guest *Guest, guests int) {
 	l.inbox.Lock()
-	arrived, guest, guests = len(l.in)-l.counted, l.guest, l.guests
-	l.room, l.counted, l.guests = max(0, room-arrived), len(l.in), 0
+	arrived, guest, guests = l.full.Len()*chunk+len(l.in)-l.counted, l.guest, l.guests
+	l.room, l.counted, l.guests = max(0, room-arrived), l.counted+arrived, 0
 	open := room > 0
 	if !open {
 		l.guest = nil
@@ -123,14 +141,11 @@ func (l *Lane[T, Guest]) Pop() (item T) {
 	return item
 }
 
-// Trim gives back the memory of a burst that has been popped.
-func (l *Lane[T, Guest]) Trim() {
-	if l.at == len(l.out) && cap(l.out) > keep {
-		l.out, l.at = nil, 0
-	}
-}
-
 func (l *Lane[T, Guest]) turn() {
-	l.Trim()
-	l.out, l.in, l.at, l.counted = l.in, l.out[:0], 0, 0
+	if next, ok := l.full.PopFront(); ok {
+		l.out = next
+	} else {
+		l.out, l.in = l.in, l.out[:0]
+	}
+	l.at, l.counted = 0, l.counted-len(l.out)
 }
