@@ -33,7 +33,7 @@ type Lane[T, Guest any] struct {
 	patience spin.Patience
 	guests   int // items of guest since the last Collect
 	in       []T
-	full ring.Ring[[]T] // buffers that come before in
+	full     ring.Ring[[]T] // buffers that come before in
 
 	_ [128]byte
 
