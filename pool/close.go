@@ -123,7 +123,7 @@ func (j *job) claimed() bool {
 			return true
 		}
 	}
-	return j.parent != nil && !j.parent.ended || j.member != nil && j.member.creator.live()
+	return j.heir != nil || j.parent != nil && !j.parent.ended || j.member != nil && j.member.creator.live()
 }
 
 // close closes the pool, and drops all that waits with the given reason. With handBack, the

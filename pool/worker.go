@@ -81,6 +81,7 @@ func (w *worker) next() bool {
 			return true
 		}
 		r.runner.Rest()
+		p.lane.Trim()
 		if p.state == closed || p.crew.workers-p.waitingTasks() > p.limit() {
 			p.crew.workers--
 			r.node.Remove()

@@ -10,7 +10,9 @@ import (
 )
 
 const (
-	chunk = 4096 // the most items in one buffer, so that a long burst is never copied
+	// chunk is the most items in one buffer, so that a long burst is never copied. Only
+	// smaller buffers are used again.
+	chunk = 10240
 
 	firstPause, lastPause = 256, 4096 // in steps of spin.Pause
 )
@@ -99,7 +101,7 @@ func (l *Lane[T, Guest]) grow() {
 		l.full.PushBack(l.in)
 		l.in = make([]T, 0, chunk)
 	} else {
-		l.in = append(make([]T, 0, min(max(16, 4*len(l.in)), chunk)), l.in...)
+		l.in = append(make([]T, 0, min(max(20, 4*len(l.in)), chunk)), l.in...)
 	}
 }
 
@@ -141,7 +143,15 @@ func (l *Lane[T, Guest]) Pop() (item T) {
 	return item
 }
 
+// Trim gives back the memory of a burst that has been popped.
+func (l *Lane[T, Guest]) Trim() {
+	if l.at == len(l.out) && cap(l.out) == chunk {
+		l.out, l.at = nil, 0
+	}
+}
+
 func (l *Lane[T, Guest]) turn() {
+	l.Trim()
 	if next, ok := l.full.PopFront(); ok {
 		l.out = next
 	} else {
