@@ -1,3 +1,5 @@
+//go:build !interleave
+
 // Package spin provides a mutex that backs off, and the bounded delay that it is
 // made of.
 package spin

@@ -1,10 +1,9 @@
-// Command verify checks the tests and the lock-free code, by compiling the module
+// Command verify checks the tests, by compiling the module
 // with edits laid over it. Run it from the module's root:
 //
-//	go run ./internal/verify [-preemptions N] interleavings
 //	go run ./internal/verify [-run REGEXP] faults
 //
-// The first explores schedules of the pool's fast path. The second plants faults
+// It plants faults
 // one at a time, and fails if the tests miss one.
 package main
 
@@ -19,20 +18,17 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	preemptions := flag.Int("preemptions", 2, "the most preemptions in one schedule")
 	selected := regexp.MustCompile("")
 	flag.TextVar(selected, "run", selected, "plant only the faults that match this `regexp`")
 	flag.Parse()
 
 	var err error
 	switch flag.Arg(0) {
-	case "interleavings":
-		err = interleavings(*preemptions)
 	case "faults":
 		chosen := slices.DeleteFunc(faults, func(f fault) bool { return !selected.MatchString(f.name) })
 		err = plant(chosen, nil, []string{"-p=1", "-timeout=60s", "./pool", "./property_test", "./queue/..."})
 	default:
-		log.Fatal("usage: go run ./internal/verify [flags] interleavings|faults")
+		log.Fatal("usage: go run ./internal/verify [flags] faults")
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -1,28 +1,36 @@
 // Package sched runs concurrent code under every schedule, up to a number of
 // preemptions.
 //
-// The verify command compiles the pool with this package in place of its locks and
-// of the lane's atomics. Each of those operations is then a scheduling point, where
-// the goroutine stops until the explorer picks it.
+// Under the build tag interleave, package spin takes its lock and its pause from here.
+// Each is then a scheduling point, where the goroutine stops until the explorer picks it.
+// This package's tests explore the pool in that way:
+//
+//	go test -tags interleave ./internal/verify/sched
 package sched
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
-// maxSteps ends a run that spins.
-const maxSteps = 10_000
+const (
+	maxSteps = 10_000 // ends a run that spins
+	maxTries = 20     // to repeat the start of an earlier run
+
+	untilRest time.Duration = -1 // the delay of a thread that goes after all others
+)
 
 // A thread is a goroutine that has reached a scheduling point.
 type thread struct {
-	id      int
+	id      int // the goroutine's
 	stopped bool
 	enabled func() bool // nil means always
 	delay   time.Duration
@@ -37,26 +45,37 @@ type choice struct {
 
 // A run is one execution of a scenario.
 type run struct {
+	root    int // the goroutine that sets up, and then picks the others
+	mutexes int
+	finally func()
+	order   []int // the threads as they were picked, numbered from root
+
 	mu      sync.Mutex
-	threads []*thread
-	byName  map[string]*thread
-	pending int // goroutines from Go that have not returned
+	threads []*thread // oldest first
+	pending int       // goroutines from Go that have not returned
 }
 
 // current is the run in progress. There is one at a time.
 var current *run
 
+func goroutineID() int {
+	var header [32]byte
+	id, _ := strconv.Atoi(string(bytes.Fields(header[:runtime.Stack(header[:], false)])[1]))
+	return id
+}
+
 // point stops the calling goroutine until enabled holds and it is picked.
 func point(enabled func() bool, delay time.Duration) {
-	var header [32]byte
-	name := string(bytes.Fields(header[:runtime.Stack(header[:], false)])[1])
-	r := current
-	r.mu.Lock()
-	t := r.byName[name]
-	if t == nil {
-		t = &thread{id: len(r.threads), resume: make(chan struct{})}
-		r.byName[name], r.threads = t, append(r.threads, t)
+	r, id := current, goroutineID()
+	if id == r.root {
+		return
 	}
+	r.mu.Lock()
+	i, found := slices.BinarySearchFunc(r.threads, id, func(t *thread, id int) int { return cmp.Compare(t.id, id) })
+	if !found {
+		r.threads = slices.Insert(r.threads, i, &thread{id: id, resume: make(chan struct{})})
+	}
+	t := r.threads[i]
 	t.stopped, t.enabled, t.delay = true, enabled, delay
 	r.mu.Unlock()
 	<-t.resume
@@ -77,8 +96,14 @@ func Go(f func()) {
 		Yield()
 		f()
 	}()
-	synctest.Wait() // so that threads are numbered alike in every run
 }
+
+// Finally sets a function to run once every goroutine from Go has returned and no other can
+// go on. From then on only one schedule is tried.
+func Finally(f func()) { current.finally = f }
+
+// Rest waits until no other goroutine can go on.
+func Rest() { point(nil, untilRest) }
 
 func (r *run) add(n int) int {
 	r.mu.Lock()
@@ -88,29 +113,47 @@ func (r *run) add(n int) int {
 }
 
 // Explore runs a scenario once for each schedule with at most the given number of
-// preemptions, and returns how many there were. The scenario only sets up: it
-// starts its goroutines with Go. Explore panics if a schedule hangs, and stops at
-// the first that fails t.
-func Explore(t *testing.T, preemptions int, scenario func(*testing.T)) (schedules int) {
+// preemptions. The scenario only sets up: it passes scheduling points without stopping, so it
+// must not block, and it starts its goroutines with Go. Explore panics if a schedule hangs, and
+// stops at the first that fails t.
+//
+// It returns how many schedules it ran, and how many it could not follow to their last choice.
+// That happens when a select has two cases ready, since the runtime then picks at random.
+func Explore(t *testing.T, preemptions int, scenario func(*testing.T)) (schedules, missed int) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // goroutines are then numbered in order
 	var schedule []choice
 	for more := true; more; schedule, more = successor(schedule, preemptions) {
-		synctest.Test(t, func(t *testing.T) {
-			current = &run{byName: make(map[string]*thread)}
-			scenario(t)
-			schedule = current.follow(schedule)
-		})
-		schedules++
+		followed := false
+		for try := 0; try < maxTries && !followed; try++ {
+			synctest.Test(t, func(t *testing.T) {
+				r := &run{root: goroutineID()}
+				current = r
+				scenario(t)
+				if whole := r.follow(schedule); len(whole) >= len(schedule) && slices.Equal(whole[:len(schedule)], schedule) {
+					schedule, followed = whole, true
+				}
+				if r.finally != nil {
+					Go(r.finally)
+					r.follow(nil)
+				}
+				if t.Failed() {
+					t.Log("the threads ran in the order", r.order)
+				}
+			})
+		}
+		if followed {
+			schedules++
+		} else {
+			missed++
+		}
 	}
-	return schedules
+	return schedules, missed
 }
 
-// follow makes the choices of prefix, and after those never preempts. It returns
-// the whole schedule.
+// follow makes the choices of prefix as far as it can, and after those never preempts.
+// It returns the whole schedule.
 func (r *run) follow(prefix []choice) (schedule []choice) {
-	var (
-		last  *thread
-		order []int
-	)
+	var last *thread
 	for {
 		synctest.Wait()
 		options := r.options(last)
@@ -118,17 +161,14 @@ func (r *run) follow(prefix []choice) (schedule []choice) {
 			return schedule
 		}
 		if len(options) == 0 || len(schedule) == maxSteps {
-			panic(fmt.Sprint("sched: hang after the threads ran in the order ", order))
+			panic(fmt.Sprint("sched: hang after the threads ran in the order ", r.order))
 		}
 		c := choice{options: len(options), preemptive: options[0] == last}
 		if step := len(schedule); step < len(prefix) {
-			if prefix[step].options != c.options {
-				panic("sched: the scenario is not deterministic")
-			}
-			c.taken = prefix[step].taken
+			c.taken = min(prefix[step].taken, c.options-1)
 		}
 		last = options[c.taken]
-		schedule, order = append(schedule, c), append(order, last.id)
+		schedule, r.order = append(schedule, c), append(r.order, last.id-r.root)
 		if last.delay > 0 {
 			time.Sleep(last.delay)
 			synctest.Wait()
@@ -140,14 +180,20 @@ func (r *run) follow(prefix []choice) (schedule []choice) {
 
 // options returns the threads that can go on, with last first if it is one.
 func (r *run) options(last *thread) (options []*thread) {
+	var resting []*thread
 	for _, t := range r.threads {
 		switch {
 		case !t.stopped || t.enabled != nil && !t.enabled():
+		case t.delay == untilRest:
+			resting = append(resting, t)
 		case t == last:
 			options = slices.Insert(options, 0, t)
 		default:
 			options = append(options, t)
 		}
+	}
+	if len(options) == 0 {
+		return resting
 	}
 	return options
 }

@@ -1,6 +1,7 @@
 package sched_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,4 +29,26 @@ func TestExplorerVisitsEveryOrderWithinItsBound(t *testing.T) {
 		})
 		assert.ElementsMatch(t, want, orders)
 	}
+}
+
+func TestMutexExcludesAndFinallyComesLast(t *testing.T) {
+	var orders []string
+	schedules, missed := sched.Explore(t, 2, func(*testing.T) {
+		var mu sched.Mutex
+		order := ""
+		for _, name := range []string{"a", "b"} {
+			sched.Go(func() {
+				mu.Lock()
+				defer mu.Unlock()
+				order += name
+				sched.Yield()
+				order += name
+			})
+		}
+		sched.Finally(func() { orders = append(orders, order) })
+	})
+	assert.Len(t, orders, schedules)
+	assert.Zero(t, missed)
+	slices.Sort(orders)
+	assert.Equal(t, []string{"aabb", "bbaa"}, slices.Compact(orders))
 }
