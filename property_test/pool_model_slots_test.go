@@ -128,6 +128,8 @@ func (r *reference) candidates(w *wait) (unstarted, running *task) {
 	for _, t := range awaited {
 		switch want := &t.want; {
 		case want.phase == inQueue || want.phase == inLine && want.accepted && want.line == &r.line:
+			// Members in line that the queue has turned down are in no promised order.
+			r.raceIf(unstarted != nil && w.call.by != nil && want.phase == inLine && (r.ownBound || r.serial))
 			unstarted = t
 		case want.phase == underway && want.heir == nil && !want.inCaller:
 			running = t
