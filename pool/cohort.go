@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sluice/sluice/internal/list"
@@ -205,7 +206,10 @@ func (p *Pool) meetLimit(r *request, c *cohort) (taken bool, err error) {
 		return false, p.block(r, c)
 	case r.caller == c.creator && !c.creatorIn && c.closing == 0:
 		if err := p.holdCreator(r, c); err != nil {
-			return false, notRun(err)
+			return false, cmp.Or(p.vet(r), notRun(err))
+		}
+		if j := r.task.job(); j.early() && p.timers.Now() >= j.plan.due {
+			j.plan.due = 0
 		}
 		if err := p.vet(r); err != nil || !c.overLimit() {
 			return false, err
@@ -228,6 +232,11 @@ func (p *Pool) holdCreator(r *request, c *cohort) (err error) {
 	}()
 	defer p.visit(r.caller)()
 	w := wait{ctx: r.ctx, caller: r.caller, cohort: c, eager: true}
+	if startBy := r.task.StartBy(); !startBy.IsZero() {
+		var cancel func()
+		w.ctx, cancel = context.WithDeadline(r.ctx, startBy)
+		defer cancel()
+	}
 	for err == nil && c.err == nil && c.closing == 0 && c.limit > 0 && c.pending-c.line.Len() >= c.limit {
 		err = p.await(&w)
 	}
