@@ -33,15 +33,17 @@ func (f Func) Decide(o Overflow) Action { return f(o) }
 type Action int
 
 const (
-	// Block waits for room. A task that submits to its own pool does not wait:
-	// the new task is accepted and waits in its stead.
+	// Block waits for room. A task that submits to its own pool waits only when
+	// 4,096 of its tasks have no room, and passes its slot on meanwhile.
 	Block Action = iota
 
 	// Reject refuses the task with pool.ErrFull.
 	Reject
 
 	// CallerRuns runs the task in the submitting goroutine. It acts as Block
-	// while the pool is paused, and on a queue.Finisher.
+	// while the pool is paused, on a serial queue or a bare queue.Finisher, for a
+	// task that a limit holds back or that is not due, and for a submit from a
+	// caller-runs task.
 	CallerRuns
 
 	// Evict drops the victim that the queue chooses, with pool.ErrEvicted, and
