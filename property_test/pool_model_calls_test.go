@@ -97,6 +97,7 @@ func (r *reference) postpone(t *task) {
 	w.done = func() bool { return w.slept && w.awake }
 	w.then = func() {
 		r.later(func() {
+			r.raceIf(r.stats.Closing && r.onDone) // it may try again before the hook of a dropped item has run
 			if c.cancelled || r.mapHasEnded(c) {
 				r.awaitItems(c)
 			} else {
