@@ -20,7 +20,7 @@ import (
 )
 
 // ownModules are the folders that a zip of the root module leaves out.
-var ownModules = []string{"bench", "contrib", "examples/overload"}
+var ownModules = []string{"bench", "contrib", "examples/linkcheck", "examples/overload", "property_test/peers"}
 
 var (
 	fence    = regexp.MustCompile("(?ms)^```([^\n]*)\n(.*?)^```$")
@@ -49,9 +49,11 @@ func TestTheCheckFindsFaults(t *testing.T) {
 		"docs/code.md":        "```go\none()\nthree()\n```\n```go\nne()\n```\n```go\nvar ignored int\n```\n```go\nvar data int\n```\n",
 		"contrib/x/README.md": "![a](a.png) [b](#nowhere)\n\n[c]: ../y\n",
 		"bench/a.go":          "package a\n",
-		"examples/overload/a": "",
 	} {
 		files[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	for _, module := range ownModules[2:] { // the first two have files above
+		files[module+"/go.mod"] = &fstest.MapFile{}
 	}
 	assert.Equal(t, []string{
 		`docs/code.md: no compiled file has the block that starts "one()"`,
@@ -109,7 +111,7 @@ func (r repository) check() (problems []string) {
 }
 
 func (r repository) pages() (pages []string) {
-	for _, pattern := range []string{"README.md", "docs/*.md", "contrib/*/README.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "contrib/*/README.md"} {
 		matches, err := fs.Glob(r.files, pattern)
 		require.NoError(r.t, err)
 		pages = append(pages, matches...)

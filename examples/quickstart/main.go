@@ -1,33 +1,41 @@
-// Command quickstart is the README's program. It sends receipts on four workers,
-// the most urgent first.
+// Command quickstart is the README's program. One tenant floods a pool with slow
+// calls, and another is served at once all the same.
 package main
 
 import (
 	"context"
 	"fmt"
 	"log"
+	"time"
 
-	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/pool"
-	"github.com/sluice/sluice/queue/bounded"
-	"github.com/sluice/sluice/queue/priority"
+	"github.com/sluice/sluice/queue/fair"
 )
 
 func main() {
+	ctx := context.Background()
+	limits := func(string) fair.Limits { return fair.Limits{Running: 6} } // no tenant gets all 8 workers
 	p, err := pool.New(pool.Config{
-		MaxWorkers: 4,
-		Queue:      bounded.New(priority.New(pool.Task.Priority), 1000), // urgent first, room for 1,000
-		Overflow:   policy.Block,                                        // when full, Submit waits
+		MaxWorkers: 8,
+		Capacity:   1000,
+		Queue:      fair.New(pool.Task.Key, fair.Config{Limits: limits}),
 	})
+	check(err)
+
+	slow := func(context.Context) error { time.Sleep(time.Second); return nil }
+	for range 100 {
+		check(p.Submit(ctx, slow, pool.Key("noisy")))
+	}
+	greet := func(context.Context) error { fmt.Println("served at once"); return nil }
+	check(p.Do(ctx, greet, pool.Key("quiet"))) // first come, first served would take 12 s
+
+	left, err := p.Stop(ctx) // lets the 6 running tasks end, and returns the other 94
+	check(err)
+	fmt.Println(len(left), "tasks left for the next run")
+}
+
+func check(err error) {
 	if err != nil {
 		log.Fatal(err)
-	}
-	defer func() { _ = p.Close() }() // finishes all that was accepted
-
-	for order := range 10 {
-		send := func(context.Context) error { fmt.Println("receipt", order); return nil }
-		if err := p.Submit(context.Background(), send, pool.Priority(order%3)); err != nil {
-			log.Print(err)
-		}
 	}
 }
