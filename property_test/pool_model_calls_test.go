@@ -27,6 +27,8 @@ func (r *reference) awaitTask(c *call, t *task, impatient bool) {
 	r.await(&wait{
 		call: c, done: ended, impatient: impatient, inline: !impatient, nextTarget: func() *task { return t },
 		then: func() {
+			// A wait that was cut short may get a slot while the hooks of a dropped task run.
+			r.raceIf(ended() && impatient && c.cancelled && t.want.stop.Equal(time.Now()) && len(t.want.fate) > 0 && t.want.fate[0].last != nil)
 			if c.end(t.want.fate); !ended() {
 				c.end(errorOf(context.Canceled))
 			}
@@ -133,7 +135,7 @@ func (r *reference) meetLimit(t *task) {
 		r.lineUp(t, &g.want.line)
 	default:
 		g.want.pending--
-		done := func() bool { return !g.full() || g.want.failure != nil }
+		done := func() bool { return !g.full() || g.want.failure != nil || t.expired() }
 		r.await(&wait{call: t.call, group: g, eager: true, impatient: true, done: done, then: func() {
 			r.later(func() {
 				gaveUp := !done()
@@ -265,6 +267,7 @@ func (r *reference) observeClock() {
 			r.interrupt(t, errorOf(context.DeadlineExceeded))
 		}
 		if t.expired() && t.want.phase != setAside {
+			r.wake(func(w *wait) bool { return t.want.phase == entering && w.call == t.call })
 			r.dismiss(t, notRunFor(pool.ErrExpired))
 		}
 	}

@@ -137,7 +137,8 @@ func (r *reference) objections(t *task) (reasons fate) {
 
 // admit grows first, queues second and overflows last.
 func (r *reference) admit(t *task) {
-	for !r.decide(t, r.twinOf(t) != nil || r.leads(t) && r.fits(t)) {
+	replaces := func() bool { twin := r.twinOf(t); return twin != nil && twin.want.phase != setAside }
+	for !r.decide(t, replaces() || r.leads(t) && r.fits(t)) {
 		if !r.shed() {
 			r.overflow(t)
 			return
@@ -168,6 +169,7 @@ func (r *reference) overflow(t *task) {
 	case t.via == viaDo && by != nil: // it has a slot to run on
 		action = policy.Block
 	case r.policy == mixedPolicy:
+		r.raceIf(r.leavers > 0)
 		r.asked = append(r.asked, policy.Overflow{Priority: t.priority, Key: t.key, Queued: r.stats.Queued, Blocked: r.stats.Blocked})
 	}
 	switch {
