@@ -224,6 +224,9 @@ func (at place) step(t *rapid.T) (s step) {
 	if at.pool >= 0 && (s.context == "background" || s.context == "detached") {
 		inner.depth = maxDepth // a task that passed its slot on might not get one back from this caller
 	}
+	if at.pool == 1 && s.pool == 0 && s.verb == "submit" {
+		inner.depth = maxDepth // under CallerRuns the caller waits for it, yet it is an outsider to pool 1
+	}
 	inner.batch = s.verb == "mapSlice"
 	nested := at.pool >= 0 && s.context != "background" && s.context != "detached"
 	switch outlasts := s.verb == "submit" || s.abandon; {
