@@ -105,7 +105,7 @@ func (m *machine) drawTimes(t *task) {
 	if t.via != viaMap && oneIn(m.t, rarity, "StartAt") {
 		t.startAt = time.Now().Add(pick[time.Duration](m.t, "ms", 2, 6, -1, 20)*time.Millisecond + odd)
 	}
-	// The spy cannot tell a retry from the task's cancelled self, nor name that of a typed task.
+	// The spy cannot tell a retry from the task's cancelled self, and cannot name that of a future or an item.
 	spyFollows := r.rank != nil || r.keyed && t.via != viaAsync && t.via != viaMap
 	if spyFollows && oneIn(m.t, rarity, "Retry") {
 		t.retries, t.delay = pick(m.t, "retries", 1, 2), pick(m.t, "delay", 0, 2*time.Millisecond+odd, 5*time.Millisecond+odd)
