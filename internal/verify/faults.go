@@ -1,56 +1,161 @@
 package main
 
-// faults are planted one at a time, and the ordinary tests must catch each.
+// A fault is a realistic mistake, with the test that catches it whatever the timing.
+type fault struct {
+	name string
+	test test
+	edit edit
+}
+
+type test struct {
+	suite
+	name string
+}
+
+// A suite is the tests of one package under some build tags.
+type suite struct{ dir, tags string }
+
+func inPool(name string) test   { return test{suite{"./pool", ""}, name} }
+func explored(name string) test { return test{suite{"./internal/verify/sched", "interleave"}, name} }
+
+// An edit replaces text that occurs once in a file. In the new text, PLANTED is true
+// while its fault is being tried. Otherwise the code must do what it did.
+type edit struct{ file, old, new string }
+
+// omit leaves a statement out.
+func omit(file, statement string) edit {
+	return edit{file, statement, "if !PLANTED { " + statement + " }"}
+}
+
+// never makes a condition false, and always makes it true.
+func never(file, condition string) edit {
+	return edit{file, condition, "(!PLANTED && (" + condition + "))"}
+}
+
+func always(file, condition string) edit {
+	return edit{file, condition, "(PLANTED || " + condition + ")"}
+}
+
 var faults = []fault{
-	// Wake-ups.
-	{"no worker is recruited for a task that has a slot", edit{"pool/pool.go", "(p.ready.Len() > 0 || p.running < p.slots)", "p.running < p.slots"}},
-	{"Resume leaves lenders asleep", edit{"pool/lifecycle.go", "p.wakeAllLocked(&p.lenders)", ""}},
-	{"a returned slot is not lent again", edit{"pool/lend.go", "p.wakeLocked(next, nil)", ""}},
-	{"a nested group wait misses a new member", edit{"pool/cohort.go", "p.wakeAllLocked(&j.group.waiters)", ""}},
-	{"workers claim past blocked submitters", edit{"pool/worker.go", "p.lane.len > 0 && p.line.live == 0", "p.lane.len > 0"}},
-	{"a raised limit lets nobody in", edit{"pool/group.go", "g.limit = n\n	g.releaseLocked()", "g.limit = n"}},
+	// The slot rule.
+	{"a task may have two heirs", inPool("TestOnlyOneWaiterIsHeir"),
+		edit{"pool/slot.go", "&& j.heir == nil &&", "&& (PLANTED || j.heir == nil) &&"}},
+	{"a waiter keeps its slot while its task runs", inPool("TestWaitForARunningTaskPassesTheSlotToTheQueue"),
+		never("pool/slot.go", "running != nil")},
+	{"a wait that ends early stays an heir", explored("TestAnHeirRacesWithTheEndOfItsWait"),
+		edit{"pool/slot.go", "pa.heirOf.heir, pa.heirOf = nil, nil", "if !PLANTED { pa.heirOf.heir = nil }; pa.heirOf = nil"}},
+	{"a wait that ends early goes on without a slot", inPool("TestWaitThatEndsEarlyGetsTheNextFreeSlot"),
+		edit{"pool/waiter.go", "if w.parent != nil {", "if w.parent != nil && !(PLANTED && answer != nil) {"}},
+	{"a task that ends frees the slot that it has lent", explored("TestASideGoroutinesDoRacesWithItsTasksEnd"),
+		always("pool/parent.go", "!pa.away")},
+	{"a slot that comes back is not offered to a task's other goroutines", inPool("TestGoroutinesOfOneTaskShareItsSlot"),
+		omit("pool/slot.go", "p.wake(next, nil)")},
+	{"a paused pool lends slots", inPool("TestPausedPoolLendsNoSlot"),
+		edit{"pool/slot.go", "next != nil && !p.paused", "next != nil && (PLANTED || !p.paused)"}},
+	{"a caller-runs task leaves a slot behind", inPool("TestCallerRunsLeavesNoSlotBehind"),
+		omit("pool/run.go", "p.free--")},
 
-	// Order.
-	{"ties in the heap are unstable", edit{"queue/priority/heap.go", "entry[T]{rank, h.seq, item}", "entry[T]{rank, h.seq % 7, item}"}},
-	{"a level overtakes an equal item in the heap", edit{"queue/priority/priority.go", ".rank >= l.ranks[l.highest()]", ".rank > l.ranks[l.highest()]"}},
-	{"an equal newcomer evicts", edit{"queue/priority/priority.go", "arrival.rank > l.ranks[i]", "arrival.rank >= l.ranks[i]"}},
-	{"the lane runs after negative priorities", edit{"pool/lane.go", "b.negative && b.live > 0", "b.negative && b.live < 0"}},
-	{"a job passes the lane", edit{"pool/dispatch.go", "		p.spillLocked()\n", ""}},
-	{"a newcomer passes the line", edit{"pool/submit.go", "p.line.live > 0 || !p.placeLocked(t)", "!p.placeLocked(t)"}},
-	{"the line ignores priority", edit{"pool/line.go", "{ return t.task.priority }", "{ return 0 }"}},
-	{"a key's nested tasks are reordered by priority", edit{"pool/line.go", "!l.strict || t.waiter != nil", "true"}},
-	{"a Finisher is bypassed", edit{"pool/dispatch.go", "p.running < p.slots && p.backlog.finisher == nil", "p.running < p.slots"}},
+	// Marks.
+	{"a mark outlives its task", inPool("TestEndedTasksContextBlocksLikeAnOutsider"),
+		omit("pool/run.go", "r.runner.Next()")},
+	{"a mark outlives its task in a calm pool", inPool("TestMarkEndsWhenItsWorkerGoesStraightToTheNextTask"),
+		omit("pool/calm.go", "r.runner.Next()")},
+	{"a task that another pool only submitted is nested", inPool("TestTaskSubmittedToAnotherPoolMayWaitForItsSubmittersPool"),
+		never("internal/taskctx/taskctx.go", "!governed")},
+	{"a child that uses its parent's context has no slot to lend", inPool("TestMemberMayUseItsParentsContext"),
+		always("pool/caller.go", "tasks == 0")},
 
-	// Limits.
-	{"the queue takes one too many", edit{"pool/backlog.go", "if b.live >= b.capacity ||", "if b.live > b.capacity ||"}},
-	{"the lane takes one too few", edit{"pool/lane.go", "- b.live - p.lane.len", "- b.live - p.lane.len - 1"}},
-	{"the inbox is given room twice", edit{"pool/lane.go", "max(0, room-arrived)", "max(0, room)"}},
-	{"Pause takes back slots that the lane had counted on", edit{"pool/lifecycle.go", "if slots < p.slots {", "if false {"}},
-	{"a group admits one too many", edit{"pool/group.go", "g.line.live >= g.limit", "g.line.live > g.limit"}},
-	{"a slot is lent twice", edit{"pool/lend.go", "l.out = true", ""}},
-	{"a caller runs while the pool is paused", edit{"pool/submit.go", " && !p.pausedLocked()", ""}},
-	{"Map reads one item too far", edit{"pool/map.go", "+ 63)", "+ 64)"}},
+	// Lines and shares.
+	{"a newcomer passes the line", inPool("TestNewcomerDoesNotPassTheLineIntoRoomThatOnlyItFits"),
+		never("pool/submit.go", "p.lines.tickets > 0 && !p.leads(t)")},
+	{"the line ignores priority", inPool("TestBlockedSubmittersEnterByPriorityThenArrival"),
+		edit{"internal/waitline/waitline.go", "priority = l.limit(priority)", "if priority = l.limit(priority); PLANTED { priority = 0 }"}},
+	{"a key's nested tasks are reordered by priority", inPool("TestNothingOvertakesAnAcceptedNestedTaskOnAFinisher"),
+		edit{"pool/line.go", "k.firm = ", "k.firm = !PLANTED && "}},
+	{"one key may take all the room", inPool("TestNoKeyTakesAllTheRoom"),
+		edit{"pool/room.go", "if !apart {\n\t\treturn room > 0", "if !apart || PLANTED {\n\t\treturn room > 0"}},
+	{"a key's line is not told that it has fewer tasks", inPool("TestCancelLetsInASubmitterWhoseKeyWasAtItsBound"),
+		omit("pool/room.go", "p.reopen(a)")},
+	{"a producer is never held", inPool("TestProducerFeelsBackPressure"),
+		omit("pool/submit.go", "p.holdProducer(r)")},
+	{"a waiter that gives up overrules its waker", explored("TestABlockedSubmitterGivesUpAsItIsAdmitted"),
+		edit{"pool/waiter.go", "p.wake(w, errGaveUp)", "if p.wake(w, errGaveUp); PLANTED { w.answer = errGaveUp }"}},
 
-	// Cancellation and stopping.
-	{"a task is not checked again as it starts", edit{"pool/run.go", "err := j.obstacle(); err != nil", "err := j.obstacle(); false"}},
-	{"a blocked job is not checked again as it is admitted", edit{"pool/dispatch.go", "refusal = j.obstacle()", ""}},
-	{"shutdown is not checked again after a policy is asked", edit{"pool/submit.go",
-		"		if decided, err := p.tryLocked(ctx, t); decided {\n			return false, err\n		}\n", ""}},
-	{"the inbox opens while the pool drains", edit{"pool/lane.go", " && p.state == open", ""}},
-	{"Shutdown strands blocked submitters", edit{"pool/lifecycle.go", "p.turnAwayLocked(&p.blocked, p.refusal)", ""}},
-	{"Shutdown does not wait for the hooks of dropped tasks", edit{"pool/lifecycle.go", "+p.lined+p.reporting", "+p.lined"}},
-	{"a nested submit is accepted after Abort", edit{"pool/submit.go", "p.state == closed || p.scopeOf(ctx) == nil", "p.scopeOf(ctx) == nil"}},
-	{"Abort misses the tasks that have an owner", edit{"pool/lifecycle.go", "p.started.interrupt(ErrAborted)", ""}},
-	{"a finished task's context stays on its parent", edit{"pool/job.go", "j.stop()", ""}},
-	{"a tombstone of a Finisher is not finished", edit{"pool/backlog.go", "		if b.finisher != nil {\n			b.finisher.Finish(t)\n		}\n", ""}},
-	{"Goexit costs a worker", edit{"pool/worker.go", "go w.work()", ""}},
-	{"a failure in the lane counts as a success", edit{"pool/worker.go", "w.chunk == nil || w.run.err != nil", "w.chunk == nil"}},
+	// Retries.
+	{"a retry gives up its serial key", inPool("TestRetryKeepsItsSerialKey"),
+		always("pool/retry.go", "j.counted == nil")},
+	{"a dropped retry keeps its serial key", inPool("TestDroppedRetryFreesItsSerialKey"),
+		omit("pool/drop.go", "p.release(d.task, nil)")},
+	{"a panic is retried", inPool("TestSuccessOrPanicIsNotRetried"),
+		edit{"pool/run.go", "mayHaveRun(r.err); returned", "mayHaveRun(r.err); returned || PLANTED"}},
+	{"delayed tasks never hold newcomers back", inPool("TestStormOfRetriesHoldsSubmittersBack"),
+		never("pool/room.go", "p.inert() > p.capacity")},
 
-	// Leaks.
-	{"a watch stays on the parent context", edit{"pool/cohort.go", "c.stop() //", "//"}},
-	{"an expiry timer outlives its task", edit{"pool/cohort.go", "j.timing.expiry.Stop()", ""}},
-	{"the lane keeps finished closures", edit{"pool/chunk.go", "c.tasks[i] = Task{}", ""}},
-	{"an idle worker keeps its last context", edit{"pool/worker.go", "w.run.scopes.rest()", ""}},
-	{"tombstones are never swept", edit{"pool/backlog.go", "	b.dead++\n	if b.dead > b.live {", "	b.dead++\n	if b.live == 0 {"}},
-	{"the reaper fires only once", edit{"pool/crew.go", "	p.setReaperLocked()\n	if !c.reaping {", "	if !c.reaping {"}},
+	// Unique.
+	{"a task that has started can still be replaced", inPool("TestKeyThatChangesWhileItRunsIsRunOnceMore"),
+		omit("pool/job.go", "p.unique.remove(j)")},
+	{"a replacement waits in line", inPool("TestUniqueNeedsNoRoomAndPassesTheBlocked"),
+		never("pool/line.go", "p.unique.find(t.job()) != nil")},
+	{"a retry replaces the newer task", inPool("TestRetryGivesWayToANewerTask"),
+		never("pool/retry.go", "newer != nil")},
+
+	// Stopping.
+	{"Stop starts the tasks that are submitted meanwhile", inPool("TestStopStartsOnlyWhatRunningTasksWaitFor"),
+		never("pool/dispatch.go", "p.state >= stopping")},
+	{"Stop drops a child that is not yet waited for", explored("TestStopRacesWithANestedWait"),
+		never("pool/close.go", "j.parent != nil && !j.parent.ended")},
+	{"Stop cancels a group's running members", inPool("TestStopFailsAGroupWithoutCancellingItsRunningMembers"),
+		always("pool/group.go", "r.pool.state != stopping")},
+	{"Shutdown strands blocked submitters", inPool("TestStoppingReleasesBlockedSubmitters"),
+		omit("pool/lifecycle.go", "p.wakeAll(&p.lines.blocked, p.ending.refusal)")},
+	{"Wait does not wait for the hooks of dropped tasks", inPool("TestWaitAndShutdownOutlastTheHooks"),
+		edit{"pool/lifecycle.go", "p.running+p.queued()+p.reports.pending == 0", "p.running+p.queued() == 0 && (PLANTED || p.reports.pending == 0)"}},
+
+	// Groups and maps.
+	{"a group admits one too many", inPool("TestLimitCountsUnfinishedMembers"),
+		edit{"pool/cohort.go", "c.pending-c.line.Len() > c.limit", "c.pending-c.line.Len() > c.limit && !(PLANTED && c.pending-c.line.Len() == c.limit+1)"}},
+	{"a raised limit lets nobody in", inPool("TestSetLimitAppliesAtOnceAndInterruptsNothing"),
+		omit("pool/group.go", "p.applyLimit(&r.cohort)")},
+	{"a cancellation hides a member's failure", inPool("TestCancellationNeverHidesAMembersFailure"),
+		never("pool/group.go", "!panicked && r.ctx.Err() != nil")},
+	{"a map that is left does not wait for its items", inPool("TestLeavingAMapCancelsTheRestAndWaits"),
+		omit("pool/stream.go", "p.awaitMembers(&s.cohort)")},
+	{"a batch that is cut short loses its items", inPool("TestMapSliceSpreadsSlowItemsAmongTinyOnes"),
+		omit("pool/mapslice.go", "l.giveBack(span{next, s.to})")},
+
+	// The inbox and the calm paths.
+	{"the inbox opens while the pool drains", inPool("TestNestedStreamLetsNoOutsiderIntoADrainingPool"),
+		never("pool/inbox.go", "p.state != open")},
+	{"the inbox is given room twice", inPool("TestStreamHasExactRoom"),
+		edit{"internal/lane/lane.go", "open := room > 0", "if PLANTED { l.room = room }; open := room > 0"}},
+	{"the last worker sleeps with the inbox open", explored("TestNoTaskStaysInTheInbox"),
+		omit("pool/worker.go", "p.collect(0)")},
+	{"tasks that slip into the inbox as it shuts get no worker", explored("TestNoTaskStaysInTheInbox"),
+		edit{"pool/worker.go", "if p.dispatch(); p.ready.Len() == 0 {", "if !PLANTED { p.dispatch() }; if p.ready.Len() == 0 {"}},
+	{"a group's failure overlooks its members in the inbox", inPool("TestFailureDropsAMemberThatHasJustStreamedIn"),
+		never("pool/cohort.go", "p.lane.IsOpen()")},
+	{"the inbox takes the members of any group", inPool("TestMemberBehindAnotherGroupsStreamStaysInItsOwnGroup"),
+		always("internal/lane/lane.go", "guest == l.guest")},
+	{"the lane runs after negative priorities", inPool("TestPlainTasksMixWithEveryOtherKind"),
+		never("pool/dispatch.go", "p.negative && p.backlog.Len() > 0")},
+	{"a paused pool is calm", inPool("TestPauseStopsAStream"),
+		always("pool/calm.go", "!p.paused")},
+	{"a pool that has been cut is calm", inPool("TestWorkerAboveALoweredLimitTakesNoNextTask"),
+		always("pool/calm.go", "p.free >= 0")},
+	{"a calm worker passes a task that needs a slot to go on", inPool("TestTaskWhoseWaitHasEndedGoesBeforeTheNextPlainTask"),
+		edit{"pool/calm.go", "|p.resumers.Len()|len(p.reports.overdue) == 0", "|len(p.reports.overdue) == 0 && (PLANTED || p.resumers.Len() == 0)"}},
+	{"a calm worker counts a failure as a success", inPool("TestFailureCountsThoughAPlainTaskFollows"),
+		never("pool/calm.go", "r.err != nil")},
+	{"a calm worker ends a group's last member in silence", inPool("TestLastMemberEndsWaitThoughAPlainTaskFollows"),
+		never("pool/calm.go", "c.pending == 1")},
+
+	// Timers.
+	{"an earlier alarm does not move the timer", inPool("TestDelayedTasksStartInTheOrderOfTheirTimes"),
+		edit{"internal/timers/timers.go", "when >= s.armed", "when >= s.armed || PLANTED && s.armed != Never"}},
+	{"an alarm outlives its task's wait", inPool("TestExpiryTimerDoesNotKeepAFinishedTask"),
+		omit("pool/job.go", "p.timers.Remove(&j.plan.alarm)")},
+	{"a task is not checked again as it starts", explored("TestADoIsGivenItsSlotAsItIsCancelled"),
+		edit{"pool/run.go", "p.obstacle(j); err != nil", "p.obstacle(j); err != nil && !PLANTED"}},
+	{"no alarm is set for a rate", inPool("TestTaskThatARateHoldsBackHoldsNoWorker"),
+		omit("pool/dispatch.go", "p.awaitQueue()")},
 }

@@ -1,10 +1,10 @@
-// Command verify checks the tests, by compiling the module
-// with edits laid over it. Run it from the module's root:
+// Command verify tests the tests. It plants faults in the pool, one at a time, and fails
+// unless the test that each names catches it every time. Run it from the module's root:
 //
-//	go run ./internal/verify [-run REGEXP] faults
+//	go run ./internal/verify [-run REGEXP] [-count N]
 //
-// It plants faults
-// one at a time, and fails if the tests miss one.
+// The faults are edits that are laid over the code as it is compiled, so nothing changes on
+// disk. If the code that one quotes has moved, the command says which to update.
 package main
 
 import (
@@ -12,59 +12,75 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 func main() {
 	log.SetFlags(0)
+	count := flag.Int("count", 5, "how often each fault must be caught")
 	selected := regexp.MustCompile("")
 	flag.TextVar(selected, "run", selected, "plant only the faults that match this `regexp`")
 	flag.Parse()
 
-	var err error
-	switch flag.Arg(0) {
-	case "faults":
-		chosen := slices.DeleteFunc(faults, func(f fault) bool { return !selected.MatchString(f.name) })
-		err = plant(chosen, nil, []string{"-p=1", "-timeout=60s", "./pool", "./property_test", "./queue/..."})
-	default:
-		log.Fatal("usage: go run ./internal/verify [flags] faults")
+	chosen := slices.DeleteFunc(faults, func(f fault) bool { return !selected.MatchString(f.name) })
+	switch {
+	case flag.NArg() > 0 || *count < 1:
+		log.Fatal("usage: go run ./internal/verify [-run REGEXP] [-count N], with N above 0")
+	case len(chosen) == 0:
+		log.Fatalf("no fault matches %q", selected)
 	}
-	if err != nil {
+	if err := verify(chosen, *count); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// A fault is a realistic mistake.
-type fault struct {
-	name string
-	edit edit
-}
-
-var firstFailure = regexp.MustCompile(`--- FAIL: \S+|panic: [^\[\n]{1,60}|fatal error: .*`)
-
-// plant runs go test with no fault and then with each, and returns an error if any
-// survives.
-func plant(faults []fault, base []edit, args []string) error {
-	// A failure proves nothing if the tests fail anyway.
-	if output, passed, err := goTest(base, args...); err != nil || !passed {
-		return errors.Join(errors.New("the tests do not pass without a fault:\n"+output), err)
+func verify(faults []fault, count int) error {
+	dir, err := os.MkdirTemp("", "sluice-verify")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	b, err := newBuild(dir, faults)
+	if err != nil {
+		return err
 	}
 	survivors := 0
 	for _, f := range faults {
-		output, passed, err := goTest(append(slices.Clone(base), f.edit), args...)
-		switch {
-		case err != nil:
+		caught, err := catches(b, f, count)
+		if err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
-		case passed:
-			survivors++
-			fmt.Printf("SURVIVED %s\n", f.name)
-		default:
-			fmt.Printf("caught   %s (%s)\n", f.name, firstFailure.FindString(output))
 		}
+		verdict := "caught"
+		if caught < count {
+			verdict = "SURVIVED"
+			survivors++
+		}
+		fmt.Printf("%-8s %d/%d  %s (%s)\n", verdict, caught, count, f.name, f.test.name)
 	}
-	if survivors > 0 || len(faults) == 0 {
+	if survivors > 0 {
 		return fmt.Errorf("%d of %d faults survived", survivors, len(faults))
 	}
+	fmt.Printf("all %d faults were caught\n", len(faults))
 	return nil
+}
+
+// catches returns in how many of count runs the test of f fails with f planted.
+func catches(b *build, f fault, count int) (caught int, err error) {
+	// A failure proves nothing if the test fails anyway.
+	if output, _, err := b.run(f.test, ""); err != nil || !strings.Contains(output, "--- PASS: "+f.test.name+" ") {
+		return 0, errors.Join(fmt.Errorf("%s does not pass without the fault:\n%s", f.test.name, output), err)
+	}
+	for range count {
+		_, failed, err := b.run(f.test, f.name)
+		if err != nil {
+			return 0, err
+		}
+		if failed {
+			caught++
+		}
+	}
+	return caught, nil
 }

@@ -72,17 +72,26 @@ func TestADoIsGivenItsSlotAsItIsCancelled(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			explore(t, 1, capacity, func(s *stage) {
 				ctx, cancel := context.WithCancel(bg)
-				s.submit(bg, s.work)
+				gate := make(chan struct{})
+				s.submit(bg, func(context.Context) { <-gate })
 				sched.Go(func() {
 					ran := false
-					err := s.pool.Do(ctx, func(ctx context.Context) error { ran = true; return s.execute(ctx) })
+					err := s.pool.Do(ctx, func(ctx context.Context) error {
+						assert.NoError(s, ctx.Err(), "the task has started too late")
+						ran = true
+						return s.execute(ctx)
+					})
 					if assert.Equal(s, ran, err == nil, "%v", err); !ran {
 						assert.ErrorIs(s, err, pool.ErrNotRun)
 						assert.ErrorIs(s, err, context.Canceled)
 					}
 				})
-				sched.Go(cancel)
-				sched.Go(func() { s.submit(bg, s.work) })
+				sched.Go(func() {
+					sched.Rest() // until the Do waits
+					sched.Go(cancel)
+					close(gate)
+					s.submit(bg, s.work)
+				})
 			})
 		})
 	}
