@@ -42,8 +42,8 @@ func (w *worker) carryOn() bool {
 		return false
 	}
 	var (
-		t  Task
-		ok bool
+		t            Task
+		ok, fromLane bool
 	)
 	switch {
 	case p.backlog.Len() > 0:
@@ -66,9 +66,10 @@ func (w *worker) carryOn() bool {
 		p.free++
 		p.running--
 	case p.lane.Ready() || w.refill():
-		if t, _ = p.popLane(); p.counts.succeeded%refillEvery == 0 && p.lane.IsOpen() {
+		if t, _ = p.popLane(); p.counts.succeeded-p.toppedUp >= refillEvery && p.lane.IsOpen() {
 			p.topUp()
 		}
+		fromLane = true
 	default:
 		return false
 	}
@@ -80,6 +81,9 @@ func (w *worker) carryOn() bool {
 	if r.task, r.began = t, p.coarse; t.extras() != nil {
 		p.begin(r, t, false)
 	}
+	if fromLane {
+		p.takeLease(r)
+	}
 	w.drained = !p.lane.Ready() && p.lane.IsOpen()
 	return true
 }
@@ -90,7 +94,7 @@ func (w *worker) carryOn() bool {
 // Without these pauses a task in the lane takes X ns rather than Y.
 const (
 	lingerSteps = 2048 // of spin.Pause
-	refillEvery = 128  // tasks
+	refillEvery = 512  // tasks
 	lingerGain  = 6    // tasks
 )
 

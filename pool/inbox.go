@@ -74,7 +74,10 @@ func (p *Pool) inboxRoom() int {
 }
 
 // topUp collects from an open inbox, and gives it the room that has come free.
-func (p *Pool) topUp() { p.collect(p.inboxRoom()) }
+func (p *Pool) topUp() {
+	p.toppedUp = p.counts.succeeded
+	p.collect(p.inboxRoom())
+}
 
 // collect records the inbox's tasks as accepted, and sets its room anew.
 func (p *Pool) collect(room int) {

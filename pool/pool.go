@@ -42,23 +42,27 @@ type Pool struct {
 	// mu guards everything below, and all jobs, cohorts, parents and waiters. Every
 	// unexported method of Pool needs it, unless its comment says otherwise. The fields
 	// that every task touches come first, to share few cache lines.
-	mu       spin.Mutex
-	state    state
-	calm     bool // see isCalm
-	paused   bool
-	ticking  bool            // coarse is up to date
-	negative bool            // the default queue may hold a priority below 0
-	streak   int             // tasks in a row that could go in the lane
-	free     int             // slots; below 0 after Resize has cut them
-	running  int             // started tasks, with or without a slot
-	places   int             // waiting tasks that have room, but for those in the lane
-	ready    ring.Ring[Task] // started tasks that no worker has picked up yet
-	counts   counts
-	coarse   timers.Time // the clock, at most one tick ago
-	woken    park.Batch  // to signal at unlock
-	drops    []drop      // to report at unlock
-	backlog  backlog.Backlog[Task]
-	crew     crew
+	mu        spin.Mutex
+	state     state
+	calm      bool // see isCalm
+	paused    bool
+	ticking   bool            // coarse is up to date
+	negative  bool            // the default queue may hold a priority below 0
+	streak    int             // tasks in a row that could go in the lane
+	free      int             // slots; below 0 after Resize has cut them
+	running   int             // started tasks, with or without a slot
+	places    int             // waiting tasks that have room, but for those in the lane
+	ready     ring.Ring[Task] // started tasks that no worker has picked up yet
+	toppedUp  uint64          // counts.succeeded at the last topUp
+	lessee    *run            // has a lease on the lane
+	solo      *run            // was the last to have the lock, and took a task from the lane
+	soloTasks int             // in a row
+	counts    counts
+	coarse    timers.Time // the clock, at most one tick ago
+	woken     park.Batch  // to signal at unlock
+	drops     []drop      // to report at unlock
+	backlog   backlog.Backlog[Task]
+	crew      crew
 
 	resumers list.List[parent] // tasks that need a slot to go on
 	keepers  list.List[waiter] // nested waits that keep their slot
@@ -108,11 +112,17 @@ func New(cfg Config) (*Pool, error) {
 	return p, nil
 }
 
-// lock locks the pool and shuts the lane's inbox, so that the counts are exact. Only a
-// worker between two tasks takes mu without it.
+// acquire is the part of lock that a worker needs between two tasks.
+func (p *Pool) acquire() {
+	if p.mu.Lock(); p.lessee != nil {
+		p.revoke()
+	}
+}
+
+// lock locks the pool and shuts the lane's inbox, so that the counts are exact.
 func (p *Pool) lock() {
-	p.mu.Lock()
-	if p.lane.IsOpen() {
+	p.acquire()
+	if p.solo = nil; p.lane.IsOpen() {
 		p.collect(0)
 	}
 	if p.free > 0 && p.lane.Len() > 0 {

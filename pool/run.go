@@ -5,6 +5,7 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/sluice/sluice/internal/lane"
 	"github.com/sluice/sluice/internal/list"
 	"github.com/sluice/sluice/internal/taskctx"
 	"github.com/sluice/sluice/internal/timers"
@@ -28,6 +29,9 @@ type run struct {
 	extra  bool            // its slot is a caller-runs task's
 	tops   bool            // it is that task
 	labels context.Context // whose labels the goroutine gets back, or nil
+
+	leased bool // it goes by lease, and only the lock's holder may touch task
+	lease  *lane.Lease[Task]
 
 	outcome // set by perform
 }
@@ -130,10 +134,19 @@ func (p *Pool) perform(r *run) {
 				r.err = newPanicError(value)
 			}
 		}
-		if r.err != nil || r.own != nil || r.task.extras() != nil {
+		if r.leased && r.err != nil {
+			p.lock()
+			r.endLease()
+			p.unlock()
+		}
+		if !r.leased && (r.err != nil || r.own != nil || r.task.extras() != nil) {
 			p.conclude(r, returned)
 		}
 	}()
+	if r.leased {
+		r.err, returned = r.callLeased(), true
+		return
+	}
 	switch origin := r.task.origin.(type) {
 	case *extras:
 		r.err = p.call(r, origin)
@@ -144,11 +157,7 @@ func (p *Pool) perform(r *run) {
 			r.err = r.task.fn(r.runner.Shared(origin.ctx, true))
 		}
 	case context.Context:
-		if r.own == nil {
-			r.err = r.task.fn(r.runner.Shared(origin, false))
-		} else {
-			r.err = r.task.fn(r.enter(origin, false))
-		}
+		r.err = r.task.fn(r.enter(origin, false))
 	}
 	returned = true
 }

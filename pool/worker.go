@@ -58,7 +58,10 @@ func (w *worker) next() bool {
 	if w.drained {
 		w.linger()
 	}
-	p.mu.Lock()
+	p.acquire()
+	if r.leased {
+		r.endLease()
+	}
 	if r.busy {
 		if p.calm && w.carryOn() {
 			p.mu.Unlock()
@@ -66,7 +69,7 @@ func (w *worker) next() bool {
 		}
 		p.finish(r)
 	}
-	for ; ; p.mu.Lock() {
+	for p.solo = nil; ; p.acquire() {
 		if w.searching {
 			w.searching = false
 			p.crew.searching--

@@ -49,13 +49,13 @@ func (r *Runner) Shared(parent context.Context, governed bool) Mark {
 		s = r.load(parent, governed)
 	}
 	pprof.SetGoroutineLabels(&s.pprof)
-	c := &s.cells[r.turn-s.first]
+	c := &s.cells[r.at-s.first]
 	c.scope = s
 	return c
 }
 
 func (s *scope) serves(governed bool) bool {
-	return s.governed == governed && s.runner.turn-s.first < uint64(len(s.cells))
+	return s.governed == governed && s.runner.at-s.first < uint64(len(s.cells))
 }
 
 func (r *Runner) load(parent context.Context, governed bool) *scope {
@@ -78,7 +78,7 @@ func (r *Runner) load(parent context.Context, governed bool) *scope {
 		}
 	}
 	labels := parent.Value(labelKey)
-	s := &scope{base: base{parent, r, labels}, life: life, governed: governed, first: r.turn}
+	s := &scope{base: base{parent, r, labels}, life: life, governed: governed, first: r.at}
 	if s.pprof.labels, s.cells = labels, s.only[:]; size > 1 {
 		s.cells = make([]cell, size)
 	}

@@ -17,16 +17,27 @@ type Domain struct {
 }
 
 // A Runner runs tasks of one domain, one after another. Its owner serializes the
-// calls of Next and [Mark.Live]. Only the goroutine that runs the task calls the rest.
+// calls of Next, Skip and [Mark.Live]. Only the goroutine that runs the task calls the rest.
 type Runner struct {
 	Domain *Domain
-	Holder any // whatever the owner knows the runner by
-	turn   uint64
+	Holder any    // whatever the owner knows the runner by
+	turn   uint64 // the task whose mark is live
+	at     uint64 // the task that the goroutine is at
 	cache  cache
 }
 
 // Next ends the mark of the task that has just run.
-func (r *Runner) Next() { r.turn++ }
+func (r *Runner) Next() {
+	r.turn++
+	r.at = r.turn
+}
+
+// Advance is for a goroutine that goes on to another task before its owner knows. The marks end when
+// the owner has caught up by Skip.
+func (r *Runner) Advance() { r.at++ }
+
+// Skip is Next for n tasks that the goroutine has left behind by Advance.
+func (r *Runner) Skip(n int) { r.turn += uint64(n) }
 
 // A Mark is the context of one task. Marks can be compared.
 type Mark interface {
