@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"iter"
 	"reflect"
 
 	"github.com/sluice/sluice/internal/callers"
@@ -88,7 +89,7 @@ func (p *Pool) standIn(c caller) *parent {
 		}
 	}
 	depth := tasks - workers
-	for r := range p.runs.All {
+	for r := range p.suspects(c.mark) {
 		switch {
 		case !r.busy || r.parent != nil && r.parent.away:
 		case c.other != nil: // a child may have made that task with its parent's context
@@ -101,6 +102,35 @@ func (p *Pool) standIn(c caller) *parent {
 		}
 	}
 	return nil
+}
+
+// suspects yields all runs, but first the few for which the task of mark waits, however deep.
+func (p *Pool) suspects(mark taskctx.Mark) iter.Seq[*run] {
+	return func(yield func(*run) bool) {
+		if !mark.Live() || awaited(runOf(mark), yield) {
+			p.runs.All(yield)
+		}
+	}
+}
+
+// awaited yields the run whose heir r is, those below it and its fellow members. It reports
+// whether yield wants more.
+func awaited(r *run, yield func(*run) bool) bool {
+	if r.parent == nil || r.parent.heirOf == nil {
+		return true
+	}
+	j := r.parent.heirOf
+	if j.run != nil && (!yield(j.run) || j.parent == r.parent && !awaited(j.run, yield)) {
+		return false
+	}
+	if j.member != nil {
+		for m := range j.member.started.All {
+			if m.run != nil && !yield(m.run) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // above returns the running task that submitted r's task, or nil, and the context that it used.
@@ -132,10 +162,13 @@ func (p *Pool) descends(r *run, mark taskctx.Mark) bool {
 // borrowForResumers gives the tasks that need a slot to go on those of their ancestors that are
 // waiting for another pool, and so perhaps for them.
 func (p *Pool) borrowForResumers() {
-	for pa := range p.resumers.All {
+	for p.unhelped.Len() > 0 {
+		pa := p.unhelped.Front()
+		pa.unhelped.Remove()
 		var heirless *job
 		for r := pa.run; r != nil; r, _ = p.above(r) {
-			if host := r.parent; host == nil || host.visits == 0 || host.away {
+			if host := p.parentOf(r); host.visits == 0 || host.away {
+				host.needed = host.needed || host != pa
 				if j := r.task.job(); heirless == nil && j != nil && j.heir == nil && !j.extra {
 					heirless = j
 				}
@@ -144,6 +177,18 @@ func (p *Pool) borrowForResumers() {
 				host.pass(heirless)
 				p.regain(pa)
 				break
+			}
+		}
+	}
+}
+
+// recall follows a change by which pa's slot may be to be had for its descendants.
+func (p *Pool) recall(pa *parent) {
+	if pa.needed && pa.visits > 0 {
+		pa.needed = false
+		for other := range p.resumers.All {
+			if !other.unhelped.Listed() {
+				p.unhelped.PushBack(&other.unhelped, other)
 			}
 		}
 	}
@@ -184,6 +229,7 @@ func (p *Pool) host(mark taskctx.Mark) (leave func()) {
 	pa.visits++
 	p.visits++
 	pa.waits++
+	p.recall(pa)
 	p.offerSlot(pa)
 	return func() {
 		p.lock()

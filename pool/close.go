@@ -61,16 +61,21 @@ func (p *Pool) takeAll(reason error) (tasks []Task) {
 
 // sortOut is the start of Stop.
 func (p *Pool) sortOut() {
+	var limited []*cohort
 	for _, t := range p.takeAll(ErrClosed) {
 		if c := t.cohort(); c != nil && c.err != nil {
 			p.drop(t, c.err)
 		} else if p.setAside(t) {
 			continue
-		} else if c != nil && c.overLimit() {
+		} else if c != nil && c.limit > 0 {
 			p.lineUp(&ticket{task: t}, c)
+			limited = append(limited, c)
 		} else {
 			p.readmit(t)
 		}
+	}
+	for _, c := range limited {
+		p.applyLimit(c)
 	}
 }
 

@@ -200,7 +200,7 @@ func (p *Pool) meetLimit(r *request, c *cohort) (taken bool, err error) {
 		return false, err
 	}
 	switch {
-	case r.overflow == tryPolicy:
+	case r.try:
 		return false, errLater
 	case !p.nested(r):
 		return false, p.block(r, c)

@@ -35,7 +35,7 @@ func (p *Pool) Do(ctx context.Context, fn Func, opts ...Option) error {
 	j := &c.job
 	j.fn, j.owner, j.inCaller = fn, c, true
 	p.prepare(j, ctx, kinds, priority, opts)
-	r := request{ctx: ctx, task: j.task(), overflow: p.overflow, caller: who}
+	r := request{ctx: ctx, task: j.task(), caller: who}
 	p.lock()
 	defer p.unlockAndReport()
 	if named, lender := p.lenderFor(who); lender != nil {

@@ -87,7 +87,7 @@ func Async[T any](ctx context.Context, p *Pool, fn func(context.Context) (T, err
 	f.job, promise.job.owner = &promise.job, promise
 	p.prepare(f.job, ctx, kinds, priority, opts)
 	ctx.Done() // or in nested calls each Err would ask every ancestor in turn
-	r := request{ctx: ctx, task: f.job.task(), overflow: p.overflow}
+	r := request{ctx: ctx, task: f.job.task()}
 	p.lock()
 	defer p.unlockAndReport()
 	_ = p.admit(&r) // the future has the refusal

@@ -4,8 +4,6 @@ import (
 	"context"
 	"runtime"
 	"sync/atomic"
-
-	"github.com/sluice/sluice/policy"
 )
 
 // A Group is a set of tasks on one pool that succeed or fail together. The first failure
@@ -56,19 +54,16 @@ func (g *Group) Context() context.Context { return g.round.Load().ctx }
 // limit, and a member that adds another passes its own. Go returns an error if the
 // task is refused, which fails the group, or if the group has failed already.
 func (g *Group) Go(ctx context.Context, fn Func, opts ...Option) error {
-	return g.add(ctx, fn, opts, g.pool.overflow)
+	return g.add(ctx, fn, opts, false)
 }
 
 // TryGo is [Group.Go] without the waiting. At the group's limit, or if there is no room, it
 // returns [ErrFull], and the group goes on.
 func (g *Group) TryGo(ctx context.Context, fn Func, opts ...Option) error {
-	return g.add(ctx, fn, opts, tryPolicy)
+	return g.add(ctx, fn, opts, true)
 }
 
-// tryPolicy rejects, at a group's limit too.
-var tryPolicy policy.Policy = new(policy.Reject)
-
-func (g *Group) add(ctx context.Context, fn Func, opts []Option, overflow policy.Policy) error {
+func (g *Group) add(ctx context.Context, fn Func, opts []Option, try bool) error {
 	p := g.pool
 	kinds, priority := survey(opts)
 	err := checkArguments(ctx, p, fn == nil)
@@ -81,7 +76,7 @@ func (g *Group) add(ctx context.Context, fn Func, opts []Option, overflow policy
 	}
 	r := g.round.Load()
 	t := r.member(fn, kinds, priority, opts)
-	if p.fitsLane(t) && r.ctx.Err() == nil && p.lane.Offer(t, &r.cohort, overflow != tryPolicy) {
+	if p.fitsLane(t) && r.ctx.Err() == nil && p.lane.Offer(t, &r.cohort, !try) {
 		return nil
 	}
 	p.lock()
@@ -90,7 +85,7 @@ func (g *Group) add(ctx context.Context, fn Func, opts []Option, overflow policy
 		r = g.renew()
 		t = r.member(fn, kinds, priority, opts)
 	}
-	req := request{ctx: ctx, task: t, overflow: overflow, timid: overflow == tryPolicy}
+	req := request{ctx: ctx, task: t, try: try, timid: try}
 	if r.creator.mark != nil {
 		// Wait could not pass its slot to a blocked call, so no call may be an outsider's.
 		if req.caller = p.identify(ctx); req.caller.mark == nil {

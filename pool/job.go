@@ -239,11 +239,12 @@ func (p *Pool) resolve(t Task, err error, ran bool) {
 		j.state = jobEnded
 		j.node.Remove()
 		p.wakeAll(&j.waiters, nil)
-		if j.owner != nil {
-			j.owner.ended(err, ran)
-		}
+		owner := j.owner
 		if j.buried && j.governed {
 			j.forget()
+		}
+		if owner != nil {
+			owner.ended(err, ran)
 		}
 	}
 	if c := t.cohort(); c != nil {

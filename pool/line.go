@@ -206,6 +206,9 @@ func (p *Pool) admitNext() bool {
 			return true
 		}
 	}
+	if p.crowded() && p.lines.entitled == 0 { // no line could take a free slot
+		return false
+	}
 	for p.slotFree() && p.lines.untried.Len() > 0 {
 		l := p.lines.untried.Front()
 		if l.node.Remove(); p.admitFirst(l) {
@@ -225,8 +228,14 @@ func (p *Pool) admitNext() bool {
 }
 
 // retryHeld gives the lines that a rate, a budget or a crowd has held back another chance.
-func (p *Pool) retryHeld() {
-	for l := range p.lines.held.All {
+func (p *Pool) retryHeld() { p.retrySomeHeld(p.lines.held.Len()) }
+
+// heldPerFinish is how many lines are tried, in turn, when a task gives back its share of a budget.
+const heldPerFinish = 16
+
+func (p *Pool) retrySomeHeld(n int) {
+	for range min(n, p.lines.held.Len()) {
+		l := p.lines.held.Front()
 		l.node.Remove()
 		p.lines.untried.PushBack(&l.node, l)
 	}

@@ -55,7 +55,7 @@ func MapChan[In, Out any](ctx context.Context, p *Pool, in <-chan In,
 			select {
 			case input, open = <-in:
 			default:
-				for got = false; !got; {
+				for input, got = *new(In), false; !got; {
 					if !s.deliver(s.size()) || !s.idle(receive) {
 						return
 					}

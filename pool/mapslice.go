@@ -85,8 +85,11 @@ func (l *loop) run(kinds optionKind, priority int, opts []Option) (err error) {
 	p.lock()
 	defer p.unlockAndReport()
 	defer func() { err = l.wait() }() // also if an item that runs here calls Goexit
-	terms := p.backlog.Terms(sample)
-	single := kinds&^optionPriority != 0 || terms.Limited || terms.Shared
+	single := kinds&^optionPriority != 0
+	if p.state != closed { // else the queue may be another pool's by now
+		terms := p.backlog.Terms(sample)
+		single = single || terms.Limited || terms.Shared
+	}
 	w := wait{caller: l.creator, cohort: &l.cohort, eager: true}
 	for next := 0; ; {
 		// A batch that is running may give items back, so the end is when none is.

@@ -23,6 +23,9 @@ type parent struct {
 
 	visits  int  // its waits for another pool
 	visited bool // the slot was last passed on by a task of another pool
+	needed  bool // a descendant may be among the resumers
+
+	unhelped list.Node[parent] // in Pool.unhelped
 
 	strangers      list.List[waiter] // tasks of other pools that would pass its slot on
 	proxy, proxyOf *parent           // the last to stand in for it, and whom it last stood in for
@@ -130,7 +133,7 @@ func (p *Pool) holdProducer(r *request) {
 	pa, c := r.parent, r.task.cohort()
 	w := wait{ctx: r.ctx, caller: r.caller}
 	switch {
-	case r.overflow == tryPolicy:
+	case r.try:
 	case pa.excess >= maxExcess && !pa.pinned:
 		defer p.visit(r.caller)()
 		for w.excess = pa; pa.excess > maxExcess/2 && p.await(&w) == nil; {

@@ -65,6 +65,7 @@ type Pool struct {
 	crew      crew
 
 	resumers list.List[parent] // tasks that need a slot to go on
+	unhelped list.List[parent] // those that borrowForResumers has yet to look at
 	keepers  list.List[waiter] // nested waits that keep their slot
 	adrift   int               // those that have passed it on, and are nobody's heir
 	visits   int               // waits of tasks for other pools

@@ -97,9 +97,6 @@ func (p *Pool) begin(r *run, t Task, isDo bool) *run {
 func (p *Pool) runHere(r *run, lender *parent) error {
 	if lender != nil {
 		r.extra = lender.extra
-		if !r.isDo && !lender.ended {
-			r.labels, _ = lender.run.task.context()
-		}
 	}
 	p.unlock()
 	defer func() { // also if the task calls Goexit
@@ -295,7 +292,7 @@ func (p *Pool) finishItem(t Task) {
 	p.backlog.Finish(t)
 	if p.lines.tickets > 0 { // the next task of its key may be able to start without room
 		if p.lines.held.Len() > 0 && p.backlog.Terms(t).Shared {
-			p.retryHeld()
+			p.retrySomeHeld(heldPerFinish)
 		}
 		if key, apart := p.backlog.Key(t); apart {
 			p.reopen(p.accounts.Find(key))

@@ -80,7 +80,11 @@ func (p *Pool) await(w *wait) error {
 		p.withdraw(next)
 		// If a limit counts the two as one, the waiter must not go on beside the borrower.
 		if p.lend(pa, next); w.inline || pa.pinned {
-			_ = p.runHere(p.begin(p.spareRun(), next.task(), next.inCaller), pa)
+			here := p.begin(p.spareRun(), next.task(), next.inCaller)
+			if !next.inCaller {
+				here.labels = w.labels()
+			}
+			_ = p.runHere(here, pa)
 			return nil
 		}
 		p.ready.PushBack(next.task())
@@ -119,6 +123,14 @@ func (p *Pool) await(w *wait) error {
 		p.offerSlot(pa)
 	}
 	return p.sleepOn(w, s)
+}
+
+// labels returns the context whose labels the waiting goroutine is taken to have.
+func (w *wait) labels() context.Context {
+	if w.ctx == nil && w.cohort != nil {
+		return w.cohort.parent
+	}
+	return w.ctx
 }
 
 func first(a, b *parent) *parent {
@@ -234,6 +246,7 @@ func (pa *parent) disinherit() {
 // by a task, that task's slot is the one that it has been counting on.
 func (p *Pool) reclaim(pa *parent, byTask bool) {
 	pa.disinherit()
+	p.unhelped.PushBack(&pa.unhelped, pa)
 	if byTask {
 		p.resumers.PushFront(&pa.node, pa)
 	} else {
@@ -252,12 +265,14 @@ func (p *Pool) awaitSlot(pa *parent) {
 func (p *Pool) regain(pa *parent) {
 	pa.away = false
 	p.dismissPasser(pa)
+	p.recall(pa)
 }
 
 // dismissPasser wakes the goroutine that has passed pa's slot on, with no more ado.
 func (p *Pool) dismissPasser(pa *parent) {
 	pa.disinherit()
 	pa.node.Remove()
+	pa.unhelped.Remove()
 	s := pa.passer
 	if s == nil {
 		return

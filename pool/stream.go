@@ -219,7 +219,7 @@ func (s *stream[In, Out]) submit(i *item[In, Out]) error {
 // and evicts nothing: feed waits for one of those to end instead, and returns errLater.
 func (p *Pool) feed(c *cohort, t Task, eager bool) error {
 	busy := c.pending
-	r := request{ctx: c.ctx, task: t, overflow: p.overflow, caller: c.creator, timid: busy > 0, eager: eager}
+	r := request{ctx: c.ctx, task: t, caller: c.creator, timid: busy > 0, eager: eager}
 	err := p.admit(&r)
 	if err == errLater && c.pending == busy {
 		_ = p.await(&wait{ctx: c.ctx, caller: c.creator, cohort: c, eager: true}) // the next try has the error
@@ -252,7 +252,7 @@ func (s *stream[In, Out]) deliver(keep int) bool {
 			out := i.out
 			i.out = *new(Out) // the item's tombstone may stay for long
 			if i.err == nil && s.pool.order != orderUnknown && s.kinds&^optionPriority == 0 && !s.pool.hooked {
-				s.yielded = append(s.yielded, i)
+				i.in, s.yielded = *new(In), append(s.yielded, i)
 			}
 			s.over = !s.yield(out, i.err)
 		}

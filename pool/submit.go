@@ -60,24 +60,21 @@ func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, try bool) err
 		return nil
 	}
 	defer p.unlockAndReport()
-	r := request{ctx: ctx, task: t, overflow: p.overflow}
-	if try {
-		r.overflow = policy.Reject
-	}
-	return p.admit(&r)
+	return p.admit(&request{ctx: ctx, task: t, try: try})
 }
 
 // A request is a task on its way in.
 type request struct {
 	task     Task
 	ctx      context.Context // bounds the wait for room
-	overflow policy.Policy
-	caller   caller // if it is zero, ctx tells
+	overflow policy.Policy   // if it is not the pool's
+	caller   caller          // if it is zero, ctx tells
 
 	// A timid request would sooner try again later than be refused or evict. It gets
 	// errLater, and counts for nothing. An eager one also gives up its wait for room in
 	// that way when a member of its cohort ends.
 	timid, eager bool
+	try          bool // it never waits
 
 	parent *parent // the task that is calling, or nil for an outsider
 	looked bool    // for parent
@@ -124,6 +121,11 @@ func (p *Pool) decide(r *request) (callerRuns bool, err error) {
 	}
 	if decided, err := p.try(r); decided {
 		return false, err
+	}
+	if r.try {
+		r.overflow = policy.Reject
+	} else if r.overflow == nil {
+		r.overflow = p.overflow
 	}
 	action, fixed := r.overflow.(policy.Action)
 	if !fixed {
