@@ -35,38 +35,49 @@ func TestSoak(t *testing.T) {
 		highest = max(highest, memoryNow().HeapAlloc)
 		require.Less(t, highest, baseline+heapLeeway, "the live heap after %d rounds", rounds)
 	}
-	watchdog := time.NewTimer(hangAfter)
-	defer watchdog.Stop()
+	abreast := uint64(1)
+	if *soakTasks > 0 { // one pool seldom keeps two cores busy
+		abreast = 4
+	}
 	began := time.Now()
 	for rounds < floodsShare || tasks < *soakTasks || *soakTasks == 0 && time.Since(began) < *soakFor {
-		r, isFlood := &round{dice: dice{rand.New(rand.NewPCG(seed, rounds))}}, rounds%floodsShare == 0
-		done := make(chan struct{})
-		go func() {
-			defer close(done)
-			if isFlood {
-				r.flood()
-			} else {
-				r.mix()
-			}
-		}()
-		watchdog.Reset(hangAfter)
-		select {
-		case <-done:
-		case <-watchdog.C:
-			stacks := allStacks()
-			t.Fatalf("round %d hangs: %s\n%+v\n%s", rounds, *r.about.Load(), r.pool.Snapshot(), stacks)
+		var started []*round
+		for i := range abreast {
+			started = append(started, startRound(seed, rounds+i))
 		}
-		require.NoError(t, errors.Join(r.faults...), "round %d: %s", rounds, *r.about.Load())
-
-		accepted := r.pool.Stats().Accepted
-		tasks, floodTasks = tasks+accepted, floodTasks+accepted*uint64(count(isFlood))
-		if rounds++; rounds%leakChecks == 0 {
+		for _, r := range started {
+			select {
+			case <-r.done:
+			case <-time.After(hangAfter):
+				stacks := allStacks()
+				t.Fatalf("round %d hangs: %s\n%+v\n%s", rounds, *r.about.Load(), r.pool.Snapshot(), stacks)
+			}
+			require.NoError(t, errors.Join(r.faults...), "round %d: %s", rounds, *r.about.Load())
+			accepted := r.pool.Stats().Accepted
+			tasks, floodTasks = tasks+accepted, floodTasks+accepted*uint64(count(rounds%floodsShare == 0))
+			rounds++
+		}
+		if clear(started); rounds%leakChecks == 0 {
 			checkFlat()
 		}
 	}
 	checkFlat()
 	t.Logf("%d tasks in %d rounds, %d of them in floods; the live heap began at %d KiB, and was at most %d KiB",
 		tasks, rounds, floodTasks, baseline>>10, highest>>10)
+}
+
+// startRound starts the round of the given number.
+func startRound(seed, number uint64) *round {
+	r := &round{dice: dice{rand.New(rand.NewPCG(seed, number))}, done: make(chan struct{})}
+	go func() {
+		defer close(r.done)
+		if number%floodsShare == 0 {
+			r.flood()
+		} else {
+			r.mix()
+		}
+	}()
+	return r
 }
 
 // A dice is one goroutine's source of choices.
@@ -89,6 +100,7 @@ type round struct {
 	dice
 	about atomic.Pointer[string]
 	pool  *pool.Pool
+	done  chan struct{}
 
 	clients   int
 	limit     int // the most that MaxWorkers ever is
