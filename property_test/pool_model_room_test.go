@@ -231,12 +231,12 @@ func (r *reference) startOne() bool {
 	if !r.slotFree() || len(r.queue) == 0 {
 		return false
 	}
-	r.shed()
+	shed := r.shed() // that may end a wait
 	t := r.pop()
 	if t != nil {
 		r.startOnSlot(t)
 	}
-	return t != nil
+	return t != nil || shed
 }
 
 func (r *reference) admitOne() bool {
