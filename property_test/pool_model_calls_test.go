@@ -58,6 +58,8 @@ func (r *reference) awaitPool(c *call) {
 			c.end(errorOf(context.Canceled))
 		} else if c.stops {
 			c.want.left, r.returned = r.returned, nil
+		} else if !c.closes {
+			r.later(func() {}) // a submitter that this step has woken may come before the last hook returns
 		}
 	}})
 }

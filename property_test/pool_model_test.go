@@ -293,7 +293,7 @@ func (r *reference) retry(t *task) {
 	}
 	r.raceIf(t.expired()) // it may get a slot, or give way, before it is dropped
 	switch newer := r.twinOf(t); {
-	case r.closed || t.group != nil && t.group.want.failure != nil:
+	case r.closed || t.group != nil && t.group.want.failure != nil || t.via == viaMap && r.mapHasEnded(t.call):
 		r.drop(t, notRunFor(nil))
 	case newer != nil:
 		if moves := newer.early() || t.priority > newer.priority || w.keepsKey; moves && newer.want.phase != setAside {
