@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"reflect"
@@ -32,7 +33,7 @@ func (p *Pool) identify(ctx context.Context) caller {
 // parentFor returns the task on whose behalf c calls, or nil for an outsider.
 func (p *Pool) parentFor(c caller) *parent {
 	named, lender := p.lenderFor(c)
-	return first(lender, named)
+	return cmp.Or(lender, named)
 }
 
 // lenderFor returns the running task that c names, and the task whose slot the calling
@@ -223,7 +224,7 @@ func (p *Pool) host(mark taskctx.Mark) (leave func()) {
 	p.lock()
 	defer p.unlock()
 	named, pa := p.lenderFor(caller{mark: mark})
-	if pa = first(pa, named); pa == nil {
+	if pa = cmp.Or(pa, named); pa == nil {
 		return func() {}
 	}
 	pa.visits++

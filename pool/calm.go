@@ -14,8 +14,9 @@ func (p *Pool) isCalm() bool {
 		p.lines.tickets|p.lines.delayed|p.resumers.Len()|len(p.reports.overdue) == 0
 }
 
-// acceptCalmly is accept for a task without extras, on a calm and open pool with an empty lane.
-func (p *Pool) acceptCalmly(t Task) bool {
+// acceptCalmly is accept for a task without extras, on a calm and open pool with an empty lane. If
+// it succeeds, it unlocks.
+func (p *Pool) acceptCalmly(t Task, fitsLane bool) bool {
 	switch {
 	case p.free > 0:
 		p.free--
@@ -27,8 +28,14 @@ func (p *Pool) acceptCalmly(t Task) bool {
 	default:
 		return false
 	}
-	p.streak = 0
-	p.counts.accepted++
+	if p.streak = 0; fitsLane {
+		p.streak = 1
+	}
+	if p.counts.accepted++; p.ready.Len() > 0 && p.crew.searching == 0 {
+		p.unlock()
+	} else {
+		p.mu.Unlock()
+	}
 	return true
 }
 

@@ -61,21 +61,24 @@ func (p *Pool) takeAll(reason error) (tasks []Task) {
 
 // sortOut is the start of Stop.
 func (p *Pool) sortOut() {
-	var limited []*cohort
+	held := make(map[*job]bool) // by their groups' limits
+	for c := range p.cohorts.occupied.All {
+		for j := range c.held.All {
+			if j.state == jobHeld {
+				held[j] = true
+			}
+		}
+	}
 	for _, t := range p.takeAll(ErrClosed) {
 		if c := t.cohort(); c != nil && c.err != nil {
 			p.drop(t, c.err)
 		} else if p.setAside(t) {
 			continue
-		} else if c != nil && c.limit > 0 {
+		} else if held[t.job()] {
 			p.lineUp(&ticket{task: t}, c)
-			limited = append(limited, c)
 		} else {
 			p.readmit(t)
 		}
-	}
-	for _, c := range limited {
-		p.applyLimit(c)
 	}
 }
 

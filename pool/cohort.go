@@ -27,7 +27,7 @@ type cohort struct {
 	parent  context.Context         // ctx is derived from it
 	cancel  context.CancelCauseFunc // ends ctx
 	creator caller                  // the task that made it, if any
-	fn      any                     // the function of a map
+	source  any                     // the function of a map
 	private bool                    // each member has a context of its own
 
 	_ [128]byte // members read the fields above as they start

@@ -238,7 +238,8 @@ func (p *Pool) dispatch() {
 				continue
 			}
 		}
-		if p.backlog.Fault() == nil && (p.lines.tickets == 0 || !p.admitNext()) && p.backlog.Fault() == nil {
+		moved := p.lines.tickets > 0 && p.backlog.Fault() == nil && p.admitNext()
+		if !moved && p.backlog.Fault() == nil {
 			return
 		}
 	}

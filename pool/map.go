@@ -45,13 +45,13 @@ func MapChan[In, Out any](ctx context.Context, p *Pool, in <-chan In,
 			case <-signal:
 				return true
 			case <-s.ctx.Done():
-			case <-s.closing:
-				s.closing = nil
+			case <-s.poolClosing:
+				s.poolClosing = nil
 				s.starved = true
 			}
 			return false
 		}
-		for s.closing = p.Closing(); ; {
+		for s.poolClosing = p.Closing(); ; {
 			select {
 			case input, open = <-in:
 			default:

@@ -33,7 +33,7 @@ func MapSlice[In, Out any](ctx context.Context, p *Pool, in []In,
 	}
 	out := make([]Out, len(in))
 	l := &loop{round: newRound(ctx, p), size: len(in), left: []span{{0, len(in)}}}
-	l.fn = fn
+	l.source = fn
 	l.waiting.Store(int64(len(in)))
 	l.do = func(ctx context.Context, s span, stop *atomic.Bool) (next int, err error) {
 		in, out := in[:s.to], out[:s.to]

@@ -1,6 +1,10 @@
 package pool
 
-import "github.com/sluice/sluice/internal/list"
+import (
+	"cmp"
+
+	"github.com/sluice/sluice/internal/list"
+)
 
 // maxExcess is how many tasks a task may submit beyond the room, or a group may have beyond
 // its limit, before the submitter waits. It goes on when half of them have moved up.
@@ -45,7 +49,7 @@ type parent struct {
 	owed    Task    // to be finished when they have ended, if it has ended before
 }
 
-func (pa *parent) root() *parent { return first(pa.host, pa) }
+func (pa *parent) root() *parent { return cmp.Or(pa.host, pa) }
 
 func (p *Pool) parentOf(r *run) *parent {
 	if r.parent != nil {

@@ -14,10 +14,11 @@ import (
 // A run is one attempt of a task: on a worker, in a goroutine that waits for it, or in
 // its submitter. All go through begin, perform and finish. Runs are used again and again.
 type run struct {
-	pool   *Pool
-	runner taskctx.Runner
-	node   list.Node[run] // in Pool.runs
-	depth  int            // tasks on its stack but a worker's own, or unknownDepth
+	pool    *Pool
+	runner  taskctx.Runner
+	node    list.Node[run] // in Pool.runs
+	depth   int            // tasks on its stack but a worker's own, or unknownDepth
+	stacked int            // tasks below it that wait for it, and have lent it their slot
 
 	// Set under the lock.
 	task   Task
@@ -61,7 +62,7 @@ func (p *Pool) spareRun() (r *run) {
 	} else {
 		r = p.addRun(new(run))
 	}
-	r.depth = unknownDepth
+	r.depth, r.stacked = unknownDepth, 0
 	return r
 }
 
@@ -96,7 +97,9 @@ func (p *Pool) begin(r *run, t Task, isDo bool) *run {
 // If the slot is lender's, the call returns only when that has a slot again.
 func (p *Pool) runHere(r *run, lender *parent) error {
 	if lender != nil {
-		r.extra = lender.extra
+		if r.extra = lender.extra; !lender.ended {
+			r.stacked = lender.run.stacked + 1
+		}
 	}
 	p.unlock()
 	defer func() { // also if the task calls Goexit

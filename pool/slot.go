@@ -1,6 +1,9 @@
 package pool
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 // The slot rule: a task that waits for another passes its slot on, and takes over that
 // task's slot when it ends.
@@ -12,6 +15,10 @@ import "context"
 //   - A wait that ends early gets the next free slot.
 //
 // So a waiting task always has a slot among the tasks that it waits for.
+
+// maxStacked is how many awaited tasks run on one goroutine's stack, so that a long chain of
+// futures cannot overflow it.
+const maxStacked = 128
 
 // A wait is what a call waits for: a job, or else a cohort's members, or else its
 // task's excess to find room.
@@ -52,7 +59,7 @@ func (p *Pool) await(w *wait) error {
 		return contextError(w.ctx)
 	}
 	named, pa := p.lenderFor(w.caller)
-	if task := first(pa, named); task != nil {
+	if task := cmp.Or(pa, named); task != nil {
 		if w.job != nil {
 			if err := p.mayWait(task, w.job, w.job.parent == task || w.job.parent == named); err != nil {
 				return err
@@ -79,7 +86,7 @@ func (p *Pool) await(w *wait) error {
 	if pa != nil && next != nil && !p.paused && p.mayBorrow(pa, next) {
 		p.withdraw(next)
 		// If a limit counts the two as one, the waiter must not go on beside the borrower.
-		if p.lend(pa, next); w.inline || pa.pinned {
+		if p.lend(pa, next); w.inline && pa.run.stacked < maxStacked || next.inCaller || pa.pinned {
 			here := p.begin(p.spareRun(), next.task(), next.inCaller)
 			if !next.inCaller {
 				here.labels = w.labels()
@@ -131,13 +138,6 @@ func (w *wait) labels() context.Context {
 		return w.cohort.parent
 	}
 	return w.ctx
-}
-
-func first(a, b *parent) *parent {
-	if a != nil {
-		return a
-	}
-	return b
 }
 
 // unstarted returns a task that w waits for and that is due to start, or nil.

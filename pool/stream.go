@@ -20,7 +20,7 @@ type stream[In, Out any] struct {
 	opts      []Option
 	kinds     optionKind
 	priority  int
-	limit     int // the Window, or 0
+	most      int // the Window, or 0
 	unordered bool
 	eager     bool // it would sooner yield a result than keep its place in line
 
@@ -29,16 +29,16 @@ type stream[In, Out any] struct {
 	window ring.Ring[*item[In, Out]]
 	ends   ring.Ring[*item[In, Out]] // guarded by the pool's lock
 	anyEnd atomic.Bool               // ends is not empty
-	open   int                       // items that have been submitted and not yet yielded
+	flying int                       // items that have been submitted and not yet yielded
 
 	// Items are used again if nothing else can have kept them, which takes a quarter off their
 	// cost. The pool is done with one that has been yielded when the stream next has the lock.
 	yielded, spare []*item[In, Out]
 
-	closing <-chan struct{}
-	starved bool  // the pool is closing, and the input is quiet
-	over    bool  // nothing more is to be yielded, but for last
-	last    error // ends the loop
+	poolClosing <-chan struct{}
+	starved     bool  // the pool is closing, and the input is quiet
+	over        bool  // nothing more is to be yielded, but for last
+	last        error // ends the loop
 }
 
 // An item is the owner of one task of a stream.
@@ -110,8 +110,8 @@ func (s *stream[In, Out]) check(ctx context.Context, nilInput bool) error {
 	s.unordered = s.kinds&optionUnordered != 0
 	for _, o := range s.opts {
 		if o.kind == optionWindow {
-			if s.limit = int(o.number); s.limit < 1 {
-				return notRunError(fmt.Sprintf("pool: the option Window is below 1 (%d)", s.limit))
+			if s.most = int(o.number); s.most < 1 {
+				return notRunError(fmt.Sprintf("pool: the option Window is below 1 (%d)", s.most))
 			}
 		}
 	}
@@ -135,8 +135,8 @@ func checkMap(ctx context.Context, p *Pool, nilFunc bool, badOption error) error
 
 // run returns once no item is running.
 func (s *stream[In, Out]) run(ctx context.Context, feed func(*stream[In, Out])) {
-	s.cohort.open(s.pool, ctx, s)
-	s.private, s.cohort.fn = true, s.fn
+	s.open(s.pool, ctx, s)
+	s.private, s.source = true, s.fn
 	defer s.finish()
 	if feed(s); s.deliver(0) && s.starved {
 		s.last = ErrClosed
@@ -166,10 +166,10 @@ func (s *stream[In, Out]) finish() {
 	p.awaitMembers(&s.cohort)
 }
 
-// size returns the most items that may be open.
+// size returns the most items that may be in flight.
 func (s *stream[In, Out]) size() int {
-	if s.limit > 0 {
-		return s.limit
+	if s.most > 0 {
+		return s.most
 	}
 	return 2*s.pool.limit() + 64
 }
@@ -194,7 +194,7 @@ func (s *stream[In, Out]) add(input In) bool {
 			}
 			continue
 		}
-		if s.open++; !s.unordered {
+		if s.flying++; !s.unordered {
 			s.window.PushBack(i)
 		}
 		return !endsMap(err) && s.deliver(s.size()-1)
@@ -232,15 +232,15 @@ func endsMap(err error) bool {
 	return err != nil && (matches(err, ErrClosed) || matches(err, ErrAborted) || matches(err, ErrDeadlock))
 }
 
-// deliver yields the results that are due, and waits for more until at most keep items are open.
+// deliver yields the results that are due, and waits for more until at most keep items are in flight.
 // It reports whether the loop goes on.
 func (s *stream[In, Out]) deliver(keep int) bool {
-	for !s.over && s.open > 0 {
+	for !s.over && s.flying > 0 {
 		i := s.due()
 		switch err := contextError(s.ctx); {
 		case err != nil:
 			s.over, s.last = true, mayHaveRun(err)
-		case i == nil && s.open <= keep:
+		case i == nil && s.flying <= keep:
 			return true
 		case i == nil:
 			s.await(nil)
@@ -248,7 +248,7 @@ func (s *stream[In, Out]) deliver(keep int) bool {
 			s.over, s.last = true, i.err
 		default:
 			s.window.PopFront()
-			s.open--
+			s.flying--
 			out := i.out
 			i.out = *new(Out) // the item's tombstone may stay for long
 			if i.err == nil && s.pool.order != orderUnknown && s.kinds&^optionPriority == 0 && !s.pool.hooked {
@@ -306,7 +306,7 @@ func (s *stream[In, Out]) await(block func(<-chan struct{}) bool) {
 // idle is for a quiet input. It sleeps in receive, which a result that is due cuts short, and
 // reports whether the loop wants more.
 func (s *stream[In, Out]) idle(receive func(<-chan struct{}) bool) bool {
-	if s.open > 0 {
+	if s.flying > 0 {
 		s.await(receive)
 	} else if receive(nil); s.ctx.Err() != nil {
 		s.over, s.last = true, mayHaveRun(contextError(s.ctx))

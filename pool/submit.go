@@ -44,20 +44,15 @@ func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, try bool) err
 		return nil
 	}
 	p.lock()
-	if p.calm && p.state == open && p.lane.Len() == 0 && !(fits && p.streak > 0) && t.extras() == nil && p.acceptCalmly(t) {
-		if fits {
-			p.streak = 1
+	if p.state == open && t.job() == nil { // nothing to vet
+		if !p.calm || p.lane.Len() > 0 || fits && p.streak > 0 || t.extras() != nil {
+			if p.accept(t) {
+				p.unlockAndReport()
+				return nil
+			}
+		} else if p.acceptCalmly(t, fits) {
+			return nil
 		}
-		if p.ready.Len() > 0 && p.crew.searching == 0 {
-			p.unlock()
-		} else {
-			p.mu.Unlock()
-		}
-		return nil
-	}
-	if p.state == open && t.job() == nil && p.accept(t) { // nothing to vet
-		p.unlockAndReport()
-		return nil
 	}
 	defer p.unlockAndReport()
 	return p.admit(&request{ctx: ctx, task: t, try: try})
@@ -119,7 +114,7 @@ func (p *Pool) decide(r *request) (callerRuns bool, err error) {
 			return false, err
 		}
 	}
-	if decided, err := p.try(r); decided {
+	if decided, err := p.vetAndAccept(r); decided {
 		return false, err
 	}
 	if r.try {
@@ -132,7 +127,7 @@ func (p *Pool) decide(r *request) (callerRuns bool, err error) {
 		if action, err = p.ask(r); err != nil {
 			return false, err
 		}
-		if decided, err := p.try(r); decided {
+		if decided, err := p.vetAndAccept(r); decided {
 			return false, err
 		}
 	}
@@ -164,8 +159,8 @@ func (p *Pool) nested(r *request) bool {
 	return r.parent != nil && !r.parent.ended
 }
 
-// try accepts the task if there is room, or refuses it if it may not come in at all.
-func (p *Pool) try(r *request) (decided bool, err error) {
+// vetAndAccept accepts the task if there is room, or refuses it if it may not come in at all.
+func (p *Pool) vetAndAccept(r *request) (decided bool, err error) {
 	for {
 		if err := p.vet(r); err != nil {
 			return true, err

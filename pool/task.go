@@ -176,8 +176,8 @@ func (t Task) Func() Func {
 // gives it, such as "example.com/shop/mail.(*Sender).Flush".
 func (t Task) Name() string {
 	var fn any = t.Func()
-	if c := t.cohort(); c != nil && c.fn != nil {
-		fn = c.fn
+	if c := t.cohort(); c != nil && c.source != nil {
+		fn = c.source
 	} else if j := t.job(); j != nil {
 		j.mu.Lock()
 		defer j.mu.Unlock()

@@ -131,9 +131,8 @@ func (b *Backlog[T]) Pop() (item T, ok bool) {
 			if b.finisher != nil {
 				b.out++
 			}
-			if b.live--; b.dead > b.live {
-				b.sweep()
-			}
+			b.live--
+			b.tidy()
 			return next, true
 		}
 		if b.finisher != nil {
@@ -187,7 +186,7 @@ func (b *Backlog[T]) giveUp(next func() (T, bool)) (item T, ok bool) {
 		}
 		if !b.discard(given) {
 			b.live--
-			b.Bury(0)
+			b.tidy()
 			return given, true
 		}
 	}
@@ -206,7 +205,13 @@ func (b *Backlog[T]) discard(item T) bool {
 // Bury records that n stored items have become tombstones.
 func (b *Backlog[T]) Bury(n int) {
 	b.live -= n
-	if b.dead += n; b.dead > b.live {
+	b.dead += n
+	b.tidy()
+}
+
+// tidy sweeps if the tombstones outnumber the rest.
+func (b *Backlog[T]) tidy() {
+	if b.dead > b.live {
 		b.sweep()
 	}
 }
