@@ -331,6 +331,7 @@ func (r *reference) follow(how exit, candidates []*task) *task {
 		return nil
 	}
 	s, _ := r.nextSighting()
+	r.raceIf(s.how == evicted && s.task.want.attempts > 0) // that may be what an earlier attempt has left
 	if r.spied.Dequeue(); s.how != how || !slices.Contains(candidates, s.task) {
 		r.complaint = fmt.Sprintf("one of %v was due to leave the queue by %s, but the spy saw %v by %q", candidates, how, s.task, s.how)
 		return candidates[0]
