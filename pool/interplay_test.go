@@ -195,7 +195,8 @@ func TestQuietMapChanKeepsNoFinishedInput(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, in := start(t, pool.Config{}), make(chan *[1024]byte)
 		loop := spawn(t, func() error {
-			for range pool.MapChan(bg, r.Pool, in, func(context.Context, *[1024]byte) (int, error) { return 0, nil }) {
+			for _, err := range pool.MapChan(bg, r.Pool, in, func(context.Context, *[1024]byte) (int, error) { return 0, nil }) {
+				assert.NoError(t, err)
 			}
 			return nil
 		})
