@@ -79,7 +79,10 @@ func notRun(why error) error { return &reasonedError{ErrNotRun, why} }
 
 // A ranError matches all that its error does, but for ErrNotRun. It has no Unwrap,
 // since errors.Is would go on through that.
-type ranError struct{ err error }
+type ranError struct {
+	err  error
+	last error // of the task itself, if it was dropped between attempts
+}
 
 func (e *ranError) Error() string        { return e.err.Error() }
 func (e *ranError) Is(target error) bool { return target != ErrNotRun && errors.Is(e.err, target) }
@@ -88,7 +91,7 @@ func (e *ranError) As(target any) bool   { return errors.As(e.err, target) }
 // mayHaveRun returns err in a form that does not match ErrNotRun.
 func mayHaveRun(err error) error {
 	if matches(err, ErrNotRun) {
-		return &ranError{err}
+		return &ranError{err: err}
 	}
 	return err
 }
@@ -147,7 +150,10 @@ func (e *PanicError) Unwrap() error {
 // hasPanic reports whether err tells of a panic, here or in a task that this one
 // waited for.
 func hasPanic(err error) (found bool) {
-	defer func() { _ = recover() }() // as in matches
+	defer func() { _ = recover() }()                               // as in matches
+	if dropped, ok := err.(*ranError); ok && dropped.last != nil { //nolint:errorlint // only the outermost is this task's
+		err = dropped.last
+	}
 	_, found = errors.AsType[*PanicError](err)
 	return found
 }

@@ -29,7 +29,7 @@ func reportOf(t Task, o *outcome) Report {
 	switch {
 	case j != nil && j.past != nil:
 		if o.skipped {
-			r.Err = &ranError{&reasonedError{j.past.err, o.err}}
+			r.Err = &ranError{&reasonedError{j.past.err, o.err}, j.past.err}
 		}
 		r.Started, r.Waited = true, j.past.waited
 		r.Attempts += j.past.count

@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/internal/list"
 )
@@ -79,9 +80,9 @@ func (p *Pool) sleepAmong(ctx context.Context, waiters *list.List[waiter]) bool 
 // Shutdown may be called again, and concurrently.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	unclaimed, err := p.end(ctx, draining)
-	for _, t := range unclaimed { // a Stop gave up just as they were ready
+	for _, t := range slices.Backward(unclaimed) { // a Stop gave up just as they were ready
 		if plan := t.plan(); plan == nil || plan.notify == nil {
-			p.callOnError(t, ErrClosed)
+			defer p.callOnError(t, ErrClosed) // deferred in case one calls Goexit
 		}
 	}
 	return err

@@ -112,7 +112,7 @@ func (l *Lane[T, Guest]) Invite(guest *Guest) { l.guest = guest }
 // them were the guest's. Those use up room first, and the inbox is then open for what
 // is left, or shut if room is 0.
 func (l *Lane[T, Guest]) Collect(room int) (arrived int, guest *Guest, guests int) {
-	l.inbox.Lock()
+	l.inbox.Grab()
 	arrived, guest, guests = l.full.Len()*chunk+len(l.in)-l.counted, l.guest, l.guests
 	l.room, l.counted, l.guests = max(0, room-arrived), l.counted+arrived, 0
 	open := room > 0

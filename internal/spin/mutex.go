@@ -54,6 +54,18 @@ func (m *Mutex) Lock() {
 	}
 }
 
+// Grab locks m for a goroutine that seldom needs it, and so should not stay away from one that
+// always does.
+func (m *Mutex) Grab() {
+	for range 64 {
+		if free := m.turn.Load(); free&1 == 0 && m.turn.CompareAndSwap(free, free+1) {
+			return
+		}
+		Pause(shortPause / 8)
+	}
+	m.Lock()
+}
+
 // Unlock unlocks m.
 func (m *Mutex) Unlock() {
 	if m.turn.Add(1); m.stalled.Load() != 0 {
@@ -62,11 +74,14 @@ func (m *Mutex) Unlock() {
 }
 
 func (m *Mutex) lockSlow() {
-	long, pause := m.cool.Load() >= coolCollisions, shortPause
+	turn, long, pause := m.turn.Load(), m.cool.Load() >= coolCollisions, shortPause
 	if long {
-		pause = longPause
+		// Stay away for long only from a lock that others keep taking.
+		if Pause(2 * shortPause); m.turn.Load()-turn > 2 {
+			pause = longPause
+		}
+		turn = m.turn.Load()
 	}
-	turn := m.turn.Load()
 	for tries, waited := 1, 0; ; tries++ {
 		if turn&1 == 1 && (waited >= longPause || turn == m.stalled.Load()) {
 			m.sleep(turn)

@@ -25,3 +25,6 @@ func (m *Mutex) Unlock() {
 // Mutexes returns how many different mutexes have been locked in this run. A scenario
 // can tell by it whether it has reached the code that it is about.
 func Mutexes() int { return current.mutexes }
+
+// Grab is Lock.
+func (m *Mutex) Grab() { m.Lock() }
