@@ -142,7 +142,7 @@ func (r *reference) meetLimit(t *task) {
 			r.later(func() {
 				gaveUp := !done()
 				if g.want.pending++; gaveUp {
-					r.refuse(t, append(r.objections(t), notRunFor(context.Canceled)...))
+					r.refuse(t, notRunFor(context.Canceled))
 				} else {
 					r.admit(t)
 				}

@@ -68,8 +68,8 @@ func (r *reference) stop() {
 	if r.shutdown(); sorted {
 		return
 	}
-	// Where the members of a group with a limit wait afterwards is open.
-	r.raceIf(slices.ContainsFunc(r.tasks, func(t *task) bool { return t.waiting() && t.group != nil && t.group.want.limit > 0 }))
+	// Which of the members that wait for a limit come first afterwards is open.
+	r.raceIf(slices.ContainsFunc(r.tasks, func(t *task) bool { return t.waiting() && t.group != nil && t.group.want.line != nil }))
 	for _, t := range r.takeAll() {
 		if t.via == viaGo && t.group.want.failure != nil {
 			r.drop(t, notRunFor(pool.ErrClosed))
