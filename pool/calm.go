@@ -72,7 +72,7 @@ func (w *worker) carryOn() bool {
 		p.ready.Shrink()
 		p.free++
 		p.running--
-	case p.lane.Ready() || w.refill():
+	case p.lane.Ready() || p.refill():
 		if t, _ = p.popLane(); p.counts.succeeded-p.toppedUp >= refillEvery && p.lane.IsOpen() {
 			p.topUp()
 		}
@@ -91,7 +91,7 @@ func (w *worker) carryOn() bool {
 	if fromLane {
 		p.takeLease(r)
 	}
-	w.drained = !p.lane.Ready() && p.lane.IsOpen()
+	w.noteTaken()
 	return true
 }
 
@@ -100,30 +100,34 @@ func (w *worker) carryOn() bool {
 // needed. So each may pause for the other, for as long as several tasks move during the pause.
 // Without these pauses a task in the lane takes X ns rather than Y.
 const (
-	lingerSteps = 2048 // of spin.Pause
+	lingerSteps = 4096 // of spin.Pause
 	refillEvery = 512  // tasks
 	lingerGain  = 6    // tasks
 )
 
 // refill collects from the inbox, and reports whether the lane has a task to pop.
-func (w *worker) refill() bool {
-	p := w.pool
-	if !p.lane.IsOpen() {
-		return false
+func (p *Pool) refill() bool {
+	if p.lane.IsOpen() {
+		p.topUp()
 	}
-	before := p.counts.accepted
-	p.topUp()
-	if w.lingered {
-		w.lingered = false
-		w.patience.Paid(p.counts.accepted-before >= lingerGain)
-	}
-	w.behind = p.lane.Len() > 256
 	return p.lane.Ready()
 }
 
-// linger is for a worker that has emptied the lane. It needs no lock.
+// noteTaken follows the taking of a task, and judges the pause before it, if there was one.
+func (w *worker) noteTaken() {
+	p := w.pool
+	if w.lingered {
+		w.lingered = false
+		w.patience.Paid(p.counts.accepted-w.seen >= lingerGain)
+	}
+	if w.drained = p.ready.Len()+p.backlog.Len()+p.lane.Len() == 0; w.drained {
+		w.seen = p.counts.accepted
+	}
+}
+
+// linger is for a worker that has done the last task that it knew of. It needs no lock.
 func (w *worker) linger() {
-	if w.drained = false; !w.behind && w.patience.Try() {
+	if w.drained = false; w.patience.Try() {
 		w.lingered = true
 		spin.Pause(lingerSteps)
 	}

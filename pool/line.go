@@ -182,20 +182,34 @@ func (p *Pool) block(r *request, c *cohort) error {
 		p.setAlarm(j)
 	}
 
-	switch err := p.sleep(w, func() bool {
+	answer := p.sleep(w, func() bool {
 		defer r.caller.visit()()
 		return w.Sleep(done, memberDone)
-	}, nil); {
-	case err == errAdmitted:
+	}, nil)
+	switch j := r.task.job(); {
+	case answer == errAdmitted || j != nil && j.state != jobFresh:
 		return nil
-	case err == nil:
+	case answer == nil:
 		return errLater
-	case err != errGaveUp:
-		return err
+	case answer != errGaveUp:
+		return answer
 	case r.ctx.Err() != nil:
 		return notRun(contextError(r.ctx))
 	}
 	return notRun(contextError(member.ctx))
+}
+
+// admitted tells a blocked submitter that its task is in. A caller of Do would only go to sleep
+// again until its task starts, so it sleeps on.
+func (p *Pool) admitted(w *waiter) {
+	j := w.ticket.task.job()
+	if j == nil || !j.inCaller || !j.waiting() {
+		p.wake(w, errAdmitted)
+		return
+	}
+	p.removeTicket(&w.ticket)
+	w.nodes[0].Remove()
+	j.waiters.PushBack(&w.nodes[0], w)
 }
 
 // admitNext lets one task in from a line, if there is one that has room or can start.
@@ -262,7 +276,7 @@ func (p *Pool) admitFirst(l *line) bool {
 		}
 		if p.place(t, s) {
 			p.counts.accepted++
-			p.wake(k.waiter, errAdmitted)
+			p.admitted(k.waiter)
 			return true
 		}
 		if j := t.job(); j != nil && j.plan != nil {

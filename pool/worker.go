@@ -16,9 +16,9 @@ type worker struct {
 	pool      *Pool
 	run       run
 	searching bool
-	drained   bool // it has taken the last task that was collected from the inbox
-	behind    bool // many were
-	lingered  bool
+	drained   bool   // it has taken the last task that it knew of
+	lingered  bool   // and has paused since
+	seen      uint64 // counts.accepted at that time
 	patience  spin.Patience
 	sleeper   park.Sleeper
 	node      list.Node[worker] // in crew.idle
@@ -80,9 +80,12 @@ func (w *worker) next() bool {
 		p.settle()
 		if t, ok := p.ready.PopFront(); ok {
 			p.begin(r, t, false)
+			w.noteTaken()
 			p.unlock()
 			return true
 		}
+		w.noteTaken()
+		w.drained = false
 		r.runner.Rest()
 		p.lane.Trim()
 		if p.state == closed || p.crew.workers-p.waitingTasks() > p.limit() {

@@ -17,22 +17,25 @@ func Pause(n int) {
 	}
 }
 
-// rest is how many chances to pause are passed up after a pause that did not pay.
-const rest = 32
+// After a pause that did not pay, so many chances to pause are passed up: few at first, and twice
+// as many each time.
+const firstRest, lastRest = 8, 1024
 
 // Patience keeps a goroutine from pausing again and again for something that is not coming, as
-// when the other side has no core to run on. The zero value is willing to pause.
-type Patience struct{ resting int }
+// when the other side has no core to run on. The zero value passes up its first few chances.
+type Patience struct{ passed, rest int }
 
 // Try reports whether to pause now.
 func (p *Patience) Try() bool {
-	p.resting = max(-1, p.resting-1)
-	return p.resting < 0
+	p.passed = min(p.passed+1, 2*lastRest)
+	return p.passed > firstRest+p.rest
 }
 
 // Paid records whether the last pause was worth it.
 func (p *Patience) Paid(paid bool) {
-	if !paid {
-		p.resting = rest
+	if paid {
+		p.rest = 0
+	} else {
+		p.passed, p.rest = 0, min(2*p.rest+firstRest, lastRest)
 	}
 }
