@@ -4,9 +4,9 @@ import "github.com/sluice/sluice/internal/spin"
 
 // A pool is calm while nothing is going on but tasks coming and going: no line, no pause, no
 // waiter that needs a slot, and a queue that only orders. A task without extras then needs few
-// of the steps of place, finish and dispatch, and has no consequences for unlock to draw. The
-// two functions here are those steps and no others. They take a task from 95 to 55 ns on a
-// priority queue, and from 60 to 20 ns in the lane.
+// of the steps of place, finish and dispatch, and has no consequences for unlock to draw. Without
+// acceptCalmly and carryOn, which are those steps and no others, an empty task takes 110 ns rather
+// than 69 on a priority queue, and 57 rather than 25 in the lane.
 
 // isCalm is what Pool.calm is set to at each unlock.
 func (p *Pool) isCalm() bool {
@@ -95,15 +95,17 @@ func (w *worker) carryOn() bool {
 	return true
 }
 
-// A worker that takes each task from the inbox as it comes takes the submitter's cache lines away
-// each time, and a submitter that blocks on a full lane gives its core to a worker that is not
-// needed. So each may pause for the other, for as long as several tasks move during the pause.
-// Without these pauses a task in the lane takes X ns rather than Y.
+// A worker that takes each task as it comes takes the submitter's cache lines away each time, and
+// keeps falling asleep. So it may pause when it has run out, for as long as several tasks come in
+// during the pause. Without that an empty task in the lane takes 33 ns rather than 25.
 const (
 	lingerSteps = 4096 // of spin.Pause
-	refillEvery = 512  // tasks
 	lingerGain  = 6    // tasks
 )
+
+// refillEvery is after how many tasks the inbox gets the room that they have left. Without that an
+// empty task takes 66 ns rather than 56 with room for 100.
+const refillEvery = 512
 
 // refill collects from the inbox, and reports whether the lane has a task to pop.
 func (p *Pool) refill() bool {

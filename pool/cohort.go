@@ -30,14 +30,14 @@ type cohort struct {
 	source  any                     // the function of a map
 	private bool                    // each member has a context of its own
 
-	_ [128]byte // members read the fields above as they start
+	line line // keeps what members read as they start apart from what changes as they end
 
-	err     error // refuses and drops members, once it is set
-	pending int   // members that have neither ended nor been refused
-	plain   int   // those of them that wait and have no job
-	limit   int   // on those of them that are not in line
-	line    line
-	waiters list.List[waiter]
+	err     error             // refuses and drops members, once it is set
+	pending int               // members that have neither ended nor been refused
+	plain   int               // those of them that wait and have no job
+	limit   int               // on those of them that are not in line
+	waiters list.List[waiter] // those that the end of any member concerns
+	idlers  list.List[waiter] // those that wait for the last
 
 	stalled   int  // tasks that wait for the line to get shorter
 	creatorIn bool // the creator waits for the limit
@@ -164,12 +164,9 @@ func (p *Pool) membersEnded(c *cohort, n int, err error, ran bool) {
 	}
 	if c.pending == 0 {
 		c.node.Remove()
+		p.wakeAll(&c.idlers, nil)
 	}
-	for w := range c.waiters.All {
-		if c.pending == 0 || w.eager || w.keeps != nil {
-			p.wake(w, nil)
-		}
-	}
+	p.wakeAll(&c.waiters, nil)
 }
 
 // overLimit reports whether a member that has just been counted must wait for the limit.
@@ -229,6 +226,7 @@ func (p *Pool) holdCreator(r *request, c *cohort) (err error) {
 		c.creatorIn = false
 		c.pending++
 		p.wakeAll(&c.waiters, nil)
+		p.wakeAll(&c.idlers, nil)
 	}()
 	defer p.visit(r.caller)()
 	w := wait{ctx: r.ctx, caller: r.caller, cohort: c, eager: true}

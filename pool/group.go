@@ -76,7 +76,7 @@ func (g *Group) add(ctx context.Context, fn Func, opts []Option, try bool) error
 	}
 	r := g.round.Load()
 	t := r.member(fn, kinds, priority, opts)
-	if p.fitsLane(t) && r.ctx.Err() == nil && p.lane.Offer(t, &r.cohort, !try) {
+	if p.fitsLane(t) && r.ctx.Err() == nil && p.lane.Offer(t, &r.cohort) {
 		return nil
 	}
 	p.lock()

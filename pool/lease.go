@@ -9,7 +9,7 @@ import (
 // A worker that keeps up with a stream of plain tasks by itself gets a lease on the lane's first tasks,
 // and goes from one to the next without the lock. Whoever takes the lock next revokes the lease and
 // records what has happened, so no other code knows of it. Without leases the worker is slower than a
-// submitter, the lane fills, and an empty task takes X ns rather than Y.
+// submitter, the lane fills, and an empty task takes 36 ns rather than 25.
 
 // leaseAfter is how many tasks a worker must have taken in a row, with no other use of the lock.
 const leaseAfter = 16

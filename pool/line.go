@@ -171,7 +171,7 @@ func (p *Pool) block(r *request, c *cohort) error {
 		if memberDone = member.ctx.Done(); memberDone == done {
 			memberDone = nil
 		}
-		if w.eager = r.eager; w.eager {
+		if r.eager {
 			member.waiters.PushBack(&w.nodes[1], w)
 		}
 	}

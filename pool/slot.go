@@ -170,6 +170,8 @@ func (p *Pool) sleepOn(w *wait, s *waiter) error {
 	switch s.eager, s.nested = s.eager || w.eager, w.caller.live(); {
 	case w.job != nil:
 		w.job.waiters.PushBack(&s.nodes[0], s)
+	case w.cohort != nil && !s.eager && s.keeps == nil:
+		w.cohort.idlers.PushBack(&s.nodes[0], s)
 	case w.cohort != nil:
 		w.cohort.waiters.PushBack(&s.nodes[0], s)
 	default:

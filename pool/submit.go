@@ -40,7 +40,7 @@ func (p *Pool) submit(ctx context.Context, fn Func, opts []Option, try bool) err
 		t = p.newTask(ctx, fn, kinds, priority, opts)
 	}
 	fits := p.fitsLane(t)
-	if fits && p.lane.Offer(t, nil, !try) {
+	if fits && p.lane.Offer(t, nil) {
 		return nil
 	}
 	p.lock()
@@ -94,7 +94,7 @@ func (p *Pool) admit(r *request) error {
 			p.resolve(r.task, err, false)
 		}
 	}()
-	callerRuns := false
+	var callerRuns bool
 	if callerRuns, err = p.decide(r); callerRuns {
 		p.runInSubmitter(r)
 	} else if err == nil && r.parent != nil {

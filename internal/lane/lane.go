@@ -13,8 +13,6 @@ const (
 	// chunk is the most items in one buffer, so that a long burst is never copied. Only
 	// smaller buffers are used again.
 	chunk = 10240
-
-	firstPause, lastPause = 256, 4096 // in steps of spin.Pause
 )
 
 // A Lane is a FIFO with an inbox. While the inbox is open, Offer adds items against
@@ -29,13 +27,12 @@ type Lane[T, Guest any] struct {
 
 	// The writing end: guarded by inbox while that is open, and else the owner's.
 	// room is always guarded by inbox, and is 0 while that is shut.
-	inbox    spin.Mutex
-	room     int
-	guest    *Guest
-	patience spin.Patience
-	guests   int // items of guest since the last Collect
-	in       []T
-	full     ring.Ring[[]T] // buffers that come before in
+	inbox  spin.Mutex
+	room   int
+	guest  *Guest
+	guests int // items of guest since the last Collect
+	in     []T
+	full   ring.Ring[[]T] // buffers that come before in
 
 	_ [128]byte
 
@@ -46,16 +43,12 @@ type Lane[T, Guest any] struct {
 }
 
 // Offer adds item if the inbox is open and has room. An item that has a guest gets in only if
-// the inbox was opened for that guest. If it is out of room, a patient call pauses a few
-// microseconds for more, as long as that has been paying.
-func (l *Lane[T, Guest]) Offer(item T, guest *Guest, patient bool) bool {
+// the inbox was opened for that guest.
+func (l *Lane[T, Guest]) Offer(item T, guest *Guest) bool {
 	if !l.open.Load() {
 		return false
 	}
 	l.inbox.Lock()
-	if l.room == 0 && patient && l.patience.Try() {
-		l.linger()
-	}
 	ok := l.room > 0 && (guest == nil || guest == l.guest)
 	if ok {
 		l.room--
@@ -66,15 +59,6 @@ func (l *Lane[T, Guest]) Offer(item T, guest *Guest, patient bool) bool {
 	}
 	l.inbox.Unlock()
 	return ok
-}
-
-func (l *Lane[T, Guest]) linger() {
-	for pause := firstPause; pause <= lastPause && l.room == 0 && l.open.Load(); pause *= 2 {
-		l.inbox.Unlock()
-		spin.Pause(pause)
-		l.inbox.Lock()
-	}
-	l.patience.Paid(l.room > 0)
 }
 
 // IsOpen reports whether items may have come in since the last Collect.

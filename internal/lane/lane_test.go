@@ -50,7 +50,7 @@ func TestLaneMatchesAModel(t *testing.T) {
 				if guest != nil && guest != invited {
 					want = 0
 				}
-				for added < before+n && l.Offer(added, guest, n == 1) {
+				for added < before+n && l.Offer(added, guest) {
 					added++
 				}
 				require.Equal(t, want, added-before)
@@ -86,7 +86,7 @@ func TestProducersKeepTheirOrderAndTheRoomWhileTheInboxOpensAndShuts(t *testing.
 	for p := range producers {
 		all.Go(func() {
 			for i := range each {
-				for !l.Offer([2]int{p, i}, nil, p == 0) {
+				for !l.Offer([2]int{p, i}, nil) {
 					runtime.Gosched()
 				}
 			}

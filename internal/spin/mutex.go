@@ -29,7 +29,8 @@ var epoch = time.Now()
 // A goroutine that finds a [sync.Mutex] taken polls it closely, so the lock and the data under
 // it change cores on nearly every turn, and that trip costs far more than the work. Here, as long
 // as the lock is in constant demand, the loser stays away while the winner takes hundreds of turns
-// from its own cache. If collisions are only chance, it comes back soon.
+// from its own cache. If collisions are only chance, it comes back soon. Without the long pauses
+// an empty task on a priority queue takes 147 ns rather than 69.
 //
 // If one turn lasts through a long pause, its holder has lost its core or has much to do. All
 // losers then sleep until that turn ends, so 50,000 of them burn no more than one. They do not

@@ -62,17 +62,20 @@ func TestCrowdSleepsThroughAStalledTurnAndThenGetsThrough(t *testing.T) {
 	})
 }
 
-func TestPatienceRestsOnlyAfterAPauseThatDidNotPay(t *testing.T) {
+func TestPatienceRestsLongerAfterEachPauseThatDidNotPay(t *testing.T) {
 	var p spin.Patience
-	for range 3 {
-		assert.True(t, p.Try())
-		p.Paid(true)
-	}
-	p.Paid(false)
-	assert.False(t, p.Try())
-	for tries := 0; !p.Try(); tries++ {
-		if tries == 10_000 {
-			t.Fatal("it never tries again")
+	passes := func() (n int) {
+		for ; !p.Try(); n++ {
 		}
+		return n
 	}
+	var rests []int
+	for range 10 {
+		rests = append(rests, passes())
+		p.Paid(false)
+	}
+	assert.Equal(t, []int{8, 16, 32, 64, 128, 256, 512, 1024, 1032, 1032}, rests)
+	passes()
+	p.Paid(true)
+	assert.Zero(t, passes())
 }
