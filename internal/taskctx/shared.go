@@ -8,24 +8,33 @@ import (
 	"weak"
 )
 
-// maxCells is the most tasks that share a scope.
-const maxCells = 256
-
-// A scope is what consecutive tasks of one runner share, if they came with the same
-// context. Each gets a cell of it as its identity, so a task costs one word and no
-// allocation.
+// A scope is what consecutive tasks of one runner share, if they came with the same context. Each
+// gets a cell of it as its identity, so a task costs one byte and no allocation.
 type scope struct {
 	base
 	life     context.Context // parent if that governs, and else the domain's
 	governed bool
 	pprof    labelsOf
 	first    uint64 // the turn that cells[0] is for
-	cells    []cell
-	only     [1]cell // cells, until the context has repeated
+	cells    []cell // they follow the scope in its slab
 }
 
-// A cell is the context of a task that cannot be cancelled apart from others.
-type cell struct{ scope *scope }
+// A slab is a scope with its cells: few, until the context has proved to repeat.
+type slab[Cells any] struct {
+	scope scope
+	cells Cells
+}
+
+const fewCells, manyCells = 8, 256
+
+// A cell is the context of a task that cannot be cancelled apart from others. It holds its index
+// rather than a pointer to its scope, which would make a stream of tasks six times the work for
+// the collector.
+type cell struct{ index uint8 }
+
+func (c *cell) scope() *scope {
+	return (*scope)(unsafe.Add(unsafe.Pointer(c), -int(c.index)-int(unsafe.Sizeof(scope{}))))
+}
 
 // An identity is the two words of a context. Comparing contexts with == would panic
 // on one whose type is not comparable.
@@ -37,6 +46,7 @@ func identify(ctx *context.Context) identity { return *(*identity)(unsafe.Pointe
 type cache struct {
 	scope   *scope
 	parent  identity
+	repeats bool // parent is that of the scope before, too
 	resting weak.Pointer[scope]
 }
 
@@ -50,7 +60,7 @@ func (r *Runner) Shared(parent context.Context, governed bool) Mark {
 	}
 	pprof.SetGoroutineLabels(&s.pprof)
 	c := &s.cells[r.at-s.first]
-	c.scope = s
+	c.index = uint8(r.at - s.first)
 	return c
 }
 
@@ -63,26 +73,30 @@ func (r *Runner) load(parent context.Context, governed bool) *scope {
 	if !governed {
 		parent, life = Values(parent), r.Domain.Life
 	}
-	c, size := &r.cache, 1
+	c := &r.cache
+	var old *scope
 	if identify(&parent) == c.parent {
-		// If the address has been reused, the old scope has gone too, since it kept
-		// the old context alive.
-		if c.scope == nil {
-			c.scope = c.resting.Value()
+		// If the address has been reused, the old scope has gone too, since it kept the old
+		// context alive.
+		if old = c.scope; old == nil {
+			old = c.resting.Value()
 		}
-		if size = 8; c.scope != nil {
-			if c.scope.serves(governed) {
-				return c.scope
-			}
-			size = min(8*len(c.scope.cells), maxCells)
+		if old != nil && old.serves(governed) {
+			c.scope = old
+			return old
 		}
 	}
-	labels := parent.Value(labelKey)
-	s := &scope{base: base{parent, r, labels}, life: life, governed: governed, first: r.at}
-	if s.pprof.labels, s.cells = labels, s.only[:]; size > 1 {
-		s.cells = make([]cell, size)
+	var s *scope
+	if old == nil {
+		few := new(slab[[fewCells]cell])
+		s, few.scope.cells = &few.scope, few.cells[:]
+	} else {
+		many := new(slab[[manyCells]cell])
+		s, many.scope.cells = &many.scope, many.cells[:]
 	}
-	*c = cache{scope: s, parent: identify(&parent)}
+	s.pprof.labels = parent.Value(labelKey)
+	s.base, s.life, s.governed, s.first = base{parent, r, s.pprof.labels}, life, governed, r.at
+	*c = cache{scope: s, parent: identify(&parent), repeats: identify(&parent) == c.parent}
 	return s
 }
 
@@ -90,29 +104,29 @@ func (r *Runner) load(parent context.Context, governed bool) *scope {
 // pointer saves a runner that sleeps between tasks from allocating for each.
 func (r *Runner) Rest() {
 	c := &r.cache
-	if c.scope != nil && len(c.scope.cells) > 1 && c.resting == (weak.Pointer[scope]{}) {
+	if c.scope != nil && c.repeats && c.resting == (weak.Pointer[scope]{}) {
 		c.resting = weak.Make(c.scope)
 	}
 	c.scope = nil
 }
 
-func (c *cell) Runner() *Runner { return c.scope.runner }
+func (c *cell) Runner() *Runner { return c.scope().runner }
 
 func (c *cell) Live() bool {
-	s := c.scope
+	s := c.scope()
 	i := s.runner.turn - s.first
 	return i < uint64(len(s.cells)) && c == &s.cells[i]
 }
 
-func (c *cell) Deadline() (time.Time, bool) { return c.scope.life.Deadline() }
-func (c *cell) Done() <-chan struct{}       { return c.scope.life.Done() }
-func (c *cell) Err() error                  { return c.scope.life.Err() }
+func (c *cell) Deadline() (time.Time, bool) { return c.scope().life.Deadline() }
+func (c *cell) Done() <-chan struct{}       { return c.scope().life.Done() }
+func (c *cell) Err() error                  { return c.scope().life.Err() }
 
 func (c *cell) Value(key any) any {
 	if key == cancelKey { // must lead to the context behind Done
-		return c.scope.life.Value(key)
+		return c.scope().life.Value(key)
 	}
-	return c.scope.value(c, c.scope.governed, key)
+	return c.scope().value(c, c.scope().governed, key)
 }
 
 // String keeps fmt from reading the pool's fields when a task prints its context.

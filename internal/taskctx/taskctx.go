@@ -155,7 +155,7 @@ func Values(ctx context.Context) context.Context {
 	for {
 		switch c := ctx.(type) {
 		case *cell:
-			ctx = c.scope.parent
+			ctx = c.scope().parent
 		case *Own:
 			ctx = c.parent
 		case detached:
