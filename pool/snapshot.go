@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -98,6 +99,7 @@ func (p *Pool) snapshot() Snapshot {
 		}
 		if read++; read%snapshotStride == 0 {
 			p.unlock()
+			runtime.Gosched() // or those that slept on the lock would find it taken again
 			rest = append(rest, make([]KeyStats, 0, snapshotStride))
 			p.lock()
 		}
