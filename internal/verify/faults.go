@@ -39,9 +39,9 @@ func always(file, condition string) edit {
 var faults = []fault{
 	// The slot rule.
 	{"a task may have two heirs", inPool("TestOnlyOneWaiterIsHeir"),
-		edit{"pool/slot.go", "&& j.heir == nil &&", "&& (PLANTED || j.heir == nil) &&"}},
+		edit{"pool/wait.go", "&& j.heir == nil &&", "&& (PLANTED || j.heir == nil) &&"}},
 	{"a waiter keeps its slot while its task runs", inPool("TestWaitForARunningTaskPassesTheSlotToTheQueue"),
-		never("pool/slot.go", "running != nil")},
+		never("pool/wait.go", "running != nil")},
 	{"a wait that ends early stays an heir", explored("TestAnHeirRacesWithTheEndOfItsWait"),
 		edit{"pool/slot.go", "pa.heirOf.heir, pa.heirOf = nil, nil", "if !PLANTED { pa.heirOf.heir = nil }; pa.heirOf = nil"}},
 	{"a wait that ends early goes on without a slot", inPool("TestWaitThatEndsEarlyGetsTheNextFreeSlot"),
@@ -51,7 +51,7 @@ var faults = []fault{
 	{"a slot that comes back is not offered to a task's other goroutines", inPool("TestGoroutinesOfOneTaskShareItsSlot"),
 		omit("pool/slot.go", "p.wake(next, nil)")},
 	{"a paused pool lends slots", inPool("TestPausedPoolLendsNoSlot"),
-		edit{"pool/slot.go", "next != nil && !p.paused", "next != nil && (PLANTED || !p.paused)"}},
+		edit{"pool/wait.go", "next != nil && !p.paused", "next != nil && (PLANTED || !p.paused)"}},
 	{"a caller-runs task leaves a slot behind", inPool("TestCallerRunsLeavesNoSlotBehind"),
 		omit("pool/run.go", "p.free--")},
 
@@ -113,7 +113,7 @@ var faults = []fault{
 
 	// Groups and maps.
 	{"a group admits one too many", inPool("TestLimitCountsUnfinishedMembers"),
-		edit{"pool/cohort.go", "c.pending-c.line.Len() > c.limit", "c.pending-c.line.Len() > c.limit && !(PLANTED && c.pending-c.line.Len() == c.limit+1)"}},
+		edit{"pool/limit.go", "c.pending-c.line.Len() > c.limit", "c.pending-c.line.Len() > c.limit && !(PLANTED && c.pending-c.line.Len() == c.limit+1)"}},
 	{"a raised limit lets nobody in", inPool("TestSetLimitAppliesAtOnceAndInterruptsNothing"),
 		omit("pool/group.go", "p.applyLimit(&r.cohort)")},
 	{"a cancellation hides a member's failure", inPool("TestCancellationNeverHidesAMembersFailure"),
