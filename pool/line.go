@@ -286,7 +286,7 @@ func (p *Pool) admitFirst(l *line) bool {
 		// A task that a limit holds back must be in the queue, to be let go by it. It
 		// may be what the tasks that fill the room are waiting for.
 		stuck := k.entitled || p.slotFree() && a != nil && a.Data.places == a.Data.delayed && !p.crowdedOut(t)
-		if stuck || p.hasRoom(t, a, a != nil) || p.slotFree() {
+		if stuck || p.hasRoom(t, a, a != nil) || p.slotFree() && (s == restless || !p.crowdedOut(t)) {
 			p.leave(t, jobLined)
 			if p.place(t, s) || stuck && p.place(t, entitled) {
 				p.removeTicket(k)

@@ -57,6 +57,7 @@ func TestWaitingProducerPassesItsSlotOn(t *testing.T) {
 				const n = 2*excess + 100
 				r := s.start(t, 2, 10)
 				var inside gauge
+				r.Pause() // or the first producer could fill the queue before the second is in
 				r.submitMany(2, func(ctx context.Context) error {
 					g := r.Group(ctx)
 					for range n {
@@ -64,6 +65,7 @@ func TestWaitingProducerPassesItsSlotOn(t *testing.T) {
 					}
 					return g.Wait()
 				})
+				r.Resume()
 				synctest.Wait()
 				assert.Equal(t, 2, inside.peak())
 				assert.LessOrEqual(t, r.Stats().Queued, r.capacity+2*excess)

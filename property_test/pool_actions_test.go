@@ -251,7 +251,7 @@ func (m *machine) setLimit() {
 		m.step(func() { g.real.SetLimit(limit) }, func() {
 			g.want.limit = limit
 			m.model.releaseMembers(g)
-			m.model.wake(func(w *wait) bool { return w.group == g })
+			m.model.wake(func(w *wait) bool { return w.group == g && (w.eager || w.slot == kept) })
 		})
 	})
 }
