@@ -243,3 +243,19 @@ func TestRetryThatAnAncestorsPanicDropsDoesNotReportThatPanic(t *testing.T) {
 		})
 	}
 }
+
+func TestRetryThatAStopGaveUpOnIsReportedAsHavingRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, pool.Config{OnDone: func(pool.Report) { time.Sleep(time.Second) }})
+		r.submit(fail, pool.Retry(pool.Backoff(2, time.Hour, time.Hour)))
+		synctest.Wait()
+		brief, cancel := context.WithTimeout(bg, time.Millisecond)
+		defer cancel()
+		_, err := r.Stop(brief)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.NoError(t, r.Close())
+		assert.ErrorIs(t, r.onlyError(), errBoom)
+		assert.ErrorIs(t, r.onlyError(), pool.ErrClosed)
+		assert.NotErrorIs(t, r.onlyError(), pool.ErrNotRun)
+	})
+}

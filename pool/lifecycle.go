@@ -82,7 +82,8 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 	unclaimed, err := p.end(ctx, draining)
 	for _, t := range slices.Backward(unclaimed) { // a Stop gave up just as they were ready
 		if plan := t.plan(); plan == nil || plan.notify == nil {
-			defer p.callOnError(t, ErrClosed) // deferred in case one calls Goexit
+			report := reportOf(t, &outcome{err: ErrClosed, skipped: true})
+			defer p.callOnError(t, report.Err) // deferred in case one calls Goexit
 		}
 	}
 	return err
