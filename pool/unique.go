@@ -1,5 +1,7 @@
 package pool
 
+import "maps"
+
 // uniques finds the waiting job that has a given key and id.
 type uniques struct {
 	jobs map[uniqueID]*job
@@ -28,9 +30,7 @@ func (u *uniques) remove(j *job) {
 	delete(u.jobs, uniqueID{j.key, j.plan.id})
 	if u.peak > max(1024, 8*len(u.jobs)) { // a map never shrinks
 		jobs := make(map[uniqueID]*job, len(u.jobs))
-		for id, j := range u.jobs {
-			jobs[id] = j
-		}
+		maps.Copy(jobs, u.jobs)
 		u.jobs, u.peak = jobs, len(jobs)
 	}
 }
